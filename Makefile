@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
+
+.PHONY: demo test lint schemas lock
+
+demo: .venv/installed
+	@$(BIN)/descheduler-host demo
+
+test: .venv/installed
+	$(BIN)/python -m tests.support.binaries
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+schemas: .venv/installed
+	$(BIN)/python -m tools.schemas
+
+lock:
+	$(LOCK) pyproject.toml --group dev -o requirements.lock
+
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=/path/to/python3")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes -r requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
