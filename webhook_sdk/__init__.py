@@ -1,0 +1,52 @@
+"""Write strategies and vetoes for descheduler-host.
+
+The names in `__all__` are the public API, with `webhook_sdk.testing`. Other modules may change.
+"""
+
+from msgspec import Meta
+
+from webhook_sdk.conform import ArgumentError
+from webhook_sdk.decisions import Plan, evict, eviction_order, keep
+from webhook_sdk.fit import Fit
+from webhook_sdk.functions import Args, Strategy, UsageQuery, Veto, strategy, veto
+from webhook_sdk.node_index import NodeIndex, NodeSet
+from webhook_sdk.pod_index import PodIndex
+from webhook_sdk.selectors import selector_problem, selects
+from webhook_sdk.shapes import (
+    Affinity,
+    LabelSelector,
+    NodeAffinity,
+    NodeSelector,
+    NodeSelectorTerm,
+    PodAffinity,
+    PodAffinityTerm,
+    PreferredTerm,
+    Requirement,
+    Taint,
+    Toleration,
+    TopologySpreadConstraint,
+    WeightedPodAffinityTerm,
+)
+from webhook_sdk.taints import tolerates
+from webhook_sdk.views import Condition, Container, Node, Owner, Pod
+from webhook_sdk.wire import (
+    Budget,
+    Decision,
+    Objection,
+    Outcome,
+    ProposedEviction,
+    StrategyRequest,
+    StrategyResponse,
+    VetoRequest,
+    VetoResponse,
+)
+
+__all__ = [
+    "Affinity", "Args", "ArgumentError", "Budget", "Condition", "Container", "Decision", "Fit",
+    "LabelSelector", "Meta", "Node", "NodeAffinity", "NodeIndex", "NodeSelector",
+    "NodeSelectorTerm", "NodeSet", "Objection", "Outcome", "Owner", "Plan", "Pod", "PodAffinity",
+    "PodAffinityTerm", "PodIndex", "PreferredTerm", "ProposedEviction", "Requirement", "Strategy",
+    "StrategyRequest", "StrategyResponse", "Taint", "Toleration", "TopologySpreadConstraint",
+    "UsageQuery", "Veto", "VetoRequest", "VetoResponse", "WeightedPodAffinityTerm", "evict",
+    "eviction_order", "keep", "selector_problem", "selects", "strategy", "tolerates", "veto",
+]  # fmt: skip

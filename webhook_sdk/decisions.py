@@ -1,0 +1,90 @@
+"""Helpers for choosing pods and saying so."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from webhook_sdk.views import Pod
+from webhook_sdk.wire import REPLAN, Decision, Intent, Objection, StrategyRequest
+
+_QOS_RANK = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
+
+
+def evict(
+    pod: Pod, reason: str, *, intent: Intent = "Move", target_nodes: Iterable[str] | None = None
+) -> Decision:
+    """A strategy's decision that a candidate should go."""
+    targets = None if target_nodes is None else tuple(target_nodes)
+    return Decision(pod_uid=pod.uid, reason=reason, intent=intent, target_nodes=targets)
+
+
+def keep(pod: Pod, reason: str) -> Objection:
+    """A veto's objection to evicting a pod."""
+    return Objection(pod_uid=pod.uid, reason=reason)
+
+
+def eviction_order(pod: Pod) -> tuple[float, int, bool, str, str]:
+    """A sort key that puts the pods that matter least first: by priority, then by QoS class."""
+    priority = float("-inf") if pod.priority is None else pod.priority
+    rank = _QOS_RANK.get(pod.qos_class, 1)
+    return priority, rank, pod.prefers_no_eviction, pod.namespace, pod.name
+
+
+class Plan:
+    """Decisions for a strategy whose next choice depends on whether the last one succeeds.
+
+    It follows the request's budget and forecasts, so most refusals are known in advance. For the
+    rest it asks the host to call again; start each round by taking `already_evicted` into account.
+    """
+
+    def __init__(self, request: StrategyRequest) -> None:
+        self.decisions: list[Decision] = []
+        self.warnings: list[str] = []
+        self.already_evicted = frozenset(o.pod_uid for o in request.outcomes if o.evicted)
+        self._budget = request.budget
+        self._can_replan = REPLAN in request.capabilities
+        self._decided = {outcome.pod_uid for outcome in request.outcomes}
+        self._spent: Counter[tuple[str, str]] = Counter()
+        self._count = 0
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether the total budget is used up, so that no further pod can go."""
+        return self._budget.total is not None and self._count >= self._budget.total
+
+    def evict(
+        self,
+        pod: Pod,
+        reason: str,
+        *,
+        intent: Intent = "Move",
+        target_nodes: Iterable[str] | None = None,
+    ) -> bool:
+        """Decide on a pod, and return whether this is expected to remove it.
+
+        A pod that is sure to be refused is still listed, so that the report says why it stays.
+        A pod that was decided on before, in this round or an earlier one, is passed over.
+        """
+        if pod.uid in self._decided:
+            return False
+        self._decided.add(pod.uid)
+        budget = self._budget
+        allowances = {
+            ("node", pod.node): budget.nodes,
+            ("namespace", pod.namespace): budget.namespaces,
+            ("pdb", pod.disruption_budget or ""): budget.disruption_budgets,
+        }
+        spent = any(
+            key[1] in left and self._spent[key] >= left[key[1]] for key, left in allowances.items()
+        )
+        if pod.refusal or spent or self.exhausted:
+            if self._can_replan:
+                self.decisions.append(Decision(pod_uid=pod.uid, reason=reason, expect_refusal=True))
+            return False
+        self._spent.update(allowances.keys())
+        self._count += 1
+        self.decisions.append(evict(pod, reason, intent=intent, target_nodes=target_nodes))
+        return True
+
+    def warn(self, message: str) -> None:
+        """Add a note to the host's report."""
+        self.warnings.append(message)

@@ -1,0 +1,172 @@
+"""Strategies and vetoes as typed Python functions."""
+
+import inspect
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any, Generic, Literal, TypeVar, get_args, get_type_hints
+
+from msgspec import Struct
+
+from webhook_sdk.conform import ArgumentError, conform
+from webhook_sdk.decisions import Plan
+from webhook_sdk.wire import (
+    API_VERSION,
+    REPLAN,
+    Decision,
+    Objection,
+    StrategyRequest,
+    StrategyResponse,
+    VetoRequest,
+    VetoResponse,
+)
+
+Include = Literal["otherPods", "forecasts"]
+ExtensionPoint = Literal["deschedule", "balance"]
+
+Asked = TypeVar("Asked", StrategyRequest, VetoRequest)
+Answer = TypeVar("Answer", StrategyResponse, VetoResponse)
+Item = TypeVar("Item")
+
+
+class Args(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    """A base for typed arguments: `max_price` is written `maxPrice` in the policy."""
+
+
+class UsageQuery(Args, frozen=True, kw_only=True):
+    """Measured usage that the host should put in a strategy's requests."""
+
+    source: Literal["KubernetesMetrics", "Prometheus"]
+    """Fills `usage` of nodes and candidates (KubernetesMetrics) or `load` of nodes (Prometheus).
+    The policy must list it under `metricsProviders`."""
+    query: str = ""
+    """For Prometheus: an instant query with one sample from 0 to 1 for each node, whose
+    `instance` label is the node's name."""
+
+    def __post_init__(self) -> None:
+        if bool(self.query) != (self.source == "Prometheus"):
+            raise ArgumentError("query", "Prometheus needs a query, and no other source takes one")
+
+
+class _Handler(Generic[Asked, Answer]):
+    """A function of a request and, optionally, of its typed arguments."""
+
+    def __init__(
+        self, function: Callable[..., Any], name: str | None, annotations: Sequence[str]
+    ) -> None:
+        self.name = name or function.__name__
+        self.annotations = tuple(annotations)
+        self.function = function
+        self.is_async = inspect.iscoroutinefunction(function)
+        self.is_async |= inspect.isasyncgenfunction(function)
+        parameters = list(inspect.signature(function).parameters)
+        if len(parameters) not in (1, 2):
+            raise TypeError(f"{self.name} must take (request) or (request, args)")
+        self.args_type: Any = None
+        if len(parameters) == 2:
+            hints = get_type_hints(function, include_extras=True)
+            self.args_type = hints.get(parameters[1], dict[str, Any])
+
+    def parse_args(self, args: Mapping[str, Any]) -> Any:
+        """The typed arguments. Raises ValueError, naming each key that is wrong."""
+        return args if self.args_type is None else conform(args, self.args_type)
+
+    def __call__(self, request: Asked) -> Answer:
+        """Answer a request in this thread."""
+        if self.is_async:
+            import asyncio
+
+            return asyncio.run(self.call_async(request))
+        return self._respond(request, self._invoke(request))
+
+    async def call_async(self, request: Asked) -> Answer:
+        """Answer a request on the running loop. A function that is not async blocks it."""
+        result = self._invoke(request)
+        if isinstance(result, AsyncIterable):
+            result = [item async for item in result]
+        elif isinstance(result, Awaitable):
+            result = await result
+        return self._respond(request, result)
+
+    def _invoke(self, request: Asked) -> Any:
+        if self.args_type is None:
+            return self.function(request)
+        return self.function(request, self.parse_args(request.args))
+
+    def _respond(self, request: Asked, result: Any) -> Answer:
+        raise NotImplementedError
+
+    def _items(self, result: Any, kind: type[Item], maker: str) -> tuple[Item, ...]:
+        items = tuple(result) if isinstance(result, Iterable) else (result,)
+        for item in items:
+            if not isinstance(item, kind):
+                found = type(item).__name__
+                raise TypeError(
+                    f"{self.name} must yield or return {maker}(...) values, not {found}"
+                )
+        return items
+
+
+class Strategy(_Handler[StrategyRequest, StrategyResponse]):
+    """What `@strategy` makes. Call it with a StrategyRequest to get the StrategyResponse."""
+
+    extension_point: ExtensionPoint | None = None
+    include: tuple[Include, ...] = ()
+    usage: Callable[[Any], UsageQuery | None] | None = None
+
+    def _respond(self, request: StrategyRequest, result: Any) -> StrategyResponse:
+        plan = result if isinstance(result, Plan) else None
+        return StrategyResponse(
+            api_version=API_VERSION,
+            kind="StrategyResponse",
+            uid=request.uid,
+            evictions=self._items(plan.decisions if plan else result, Decision, "evict"),
+            replan=plan is not None and REPLAN in request.capabilities,
+            warnings=tuple(plan.warnings) if plan and plan.warnings else None,
+        )
+
+
+class Veto(_Handler[VetoRequest, VetoResponse]):
+    """What `@veto` makes. Call it with a VetoRequest to get the VetoResponse."""
+
+    def _respond(self, request: VetoRequest, result: Any) -> VetoResponse:
+        vetoes = self._items(result, Objection, "keep")
+        return VetoResponse(
+            api_version=API_VERSION, kind="VetoResponse", uid=request.uid, vetoes=vetoes
+        )
+
+
+def strategy(
+    name: str | None = None,
+    *,
+    extension_point: ExtensionPoint | None = None,
+    include: Sequence[Include] = (),
+    annotations: Sequence[str] = (),
+    usage: Callable[[Any], UsageQuery | None] | None = None,
+) -> Callable[[Callable[..., Any]], Strategy]:
+    """Make a strategy of a function that yields or returns `evict(...)` values, or returns a Plan.
+
+    The options say what the function needs when it runs inside the host. For a webhook, the
+    registration in the policy says the same, and only the policy counts.
+    """
+    _require_parentheses(name, "strategy")
+    if unknown := set(include) - set(get_args(Include)):
+        raise ValueError(f"include takes {' and '.join(get_args(Include))}, not {sorted(unknown)}")
+
+    def decorate(function: Callable[..., Any]) -> Strategy:
+        made = Strategy(function, name, annotations)
+        made.extension_point, made.include, made.usage = extension_point, tuple(include), usage
+        return made
+
+    return decorate
+
+
+def veto(
+    name: str | None = None, *, annotations: Sequence[str] = ()
+) -> Callable[[Callable[..., Any]], Veto]:
+    """Make a veto of a function that yields or returns `keep(...)` values."""
+    _require_parentheses(name, "veto")
+    return lambda function: Veto(function, name, annotations)
+
+
+def _require_parentheses(name: object, decorator: str) -> None:
+    if callable(name):
+        raise TypeError(f'write @{decorator}("Name") or @{decorator}(), with parentheses')

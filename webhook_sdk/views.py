@@ -1,0 +1,172 @@
+"""Pods and nodes as strategies see them: flat, immutable and ready to use.
+
+Words from a fixed set, such as phases, are plain strings, so that a later host may add to them.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from webhook_sdk.shapes import (
+    Affinity,
+    Labels,
+    Record,
+    Taint,
+    Toleration,
+    TopologySpreadConstraint,
+)
+
+Resources = Mapping[str, int]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Owner(Record, frozen=True, kw_only=True):
+    """An owner reference."""
+
+    api_version: str = ""
+    """The owner's API group and version."""
+    kind: str
+    """The owner's kind, such as ReplicaSet."""
+    name: str
+    """The owner's name."""
+    uid: str = ""
+    """The owner's UID."""
+    controller: bool = False
+    """Whether this owner is the one that manages the pod."""
+
+
+class Condition(Record, frozen=True, kw_only=True):
+    """A condition of a pod or node."""
+
+    type: str
+    """The condition's type, such as Ready."""
+    status: str = ""
+    """True, False or Unknown."""
+    reason: str = ""
+    """A machine-readable cause; may be empty."""
+    last_transition_time: datetime | None = None
+    """When the status last changed."""
+
+
+class Container(Record, frozen=True, kw_only=True):
+    """A container and its current state. Its command and environment are never sent."""
+
+    name: str
+    """The container's name."""
+    role: str = "App"
+    """App, Init, Sidecar (an init container that keeps running) or Ephemeral."""
+    image: str = ""
+    """The image, as the pod's spec names it."""
+    requests: Resources = {}
+    """Its own requests: CPU in millicores, the rest in whole units."""
+    limits: Resources = {}
+    """Its own limits, in the same units."""
+    restart_count: int = 0
+    """How often it has been restarted."""
+    state: str = "Unknown"
+    """Waiting, Running, Terminated, or Unknown when it has no status."""
+    reason: str = ""
+    """Why it is waiting or terminated, such as CrashLoopBackOff; otherwise empty."""
+    exit_code: int | None = None
+    """The exit code while it is terminated; otherwise null."""
+
+
+class Pod(Record, frozen=True, kw_only=True):
+    """A pod that is bound to a node."""
+
+    uid: str
+    """The pod's UID, by which a decision names it."""
+    namespace: str = "default"
+    """The pod's namespace."""
+    name: str
+    """The pod's name."""
+    node: str = ""
+    """The name of its node."""
+    labels: Labels = {}
+    """Its labels."""
+    annotations: Labels = {}
+    """Those of its annotations that the registration declares."""
+    owners: tuple[Owner, ...] = ()
+    """Its owner references."""
+    created_at: datetime = EPOCH
+    """When it was created."""
+    started_at: datetime | None = None
+    """When its node took it on; null if that has not happened."""
+    phase: str = "Running"
+    """Pending, Running, Succeeded, Failed or Unknown."""
+    reason: str = ""
+    """Its `status.reason`, such as Evicted; often empty."""
+    ready: bool = False
+    """Whether its Ready condition is True."""
+    terminating: bool = False
+    """Whether it is being deleted. Never true of a candidate."""
+    conditions: tuple[Condition, ...] = ()
+    """Its conditions."""
+    priority: int | None = None
+    """Its priority; null if it has none."""
+    priority_class_name: str = ""
+    """The name of its PriorityClass; may be empty."""
+    qos_class: str = "BestEffort"
+    """BestEffort, Burstable or Guaranteed."""
+    prefers_no_eviction: bool = False
+    """Whether it has the `prefer-no-eviction` annotation, which asks to be chosen last."""
+    requests: Resources = {}
+    """Effective requests, with init containers, sidecars and overhead: CPU in millicores, the
+    rest in whole units. `cpu` and `memory` are always there."""
+    containers: tuple[Container, ...] = ()
+    """Its containers of every role."""
+    scheduler_name: str = "default-scheduler"
+    """The scheduler that places it."""
+    node_selector: Labels = {}
+    """Labels that its node must have."""
+    affinity: Affinity = Affinity()
+    """Its affinity rules."""
+    tolerations: tuple[Toleration, ...] = ()
+    """The taints that it accepts."""
+    topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
+    """Its spread constraints."""
+    usage: Resources | None = None
+    """Measured `cpu` and `memory` of a candidate, if the registration asks for KubernetesMetrics
+    and there is a sample."""
+    refusal: str | None = None
+    """With `include: [forecasts]`: the code with which evicting this candidate is sure to be
+    refused, such as NoNodeFits or PodDisruptionBudget."""
+    disruption_budget: str | None = None
+    """With `include: [forecasts]`: the key in `budget.disruptionBudgets` that evicting this
+    candidate would spend."""
+
+    @property
+    def active(self) -> bool:
+        """Whether the pod holds room on its node: it has neither succeeded nor failed."""
+        return self.phase != "Succeeded" and self.phase != "Failed"
+
+
+class Node(Record, frozen=True, kw_only=True):
+    """A ready node."""
+
+    name: str
+    """The node's name."""
+    labels: Labels = {}
+    """Its labels."""
+    annotations: Labels = {}
+    """Those of its annotations that the registration declares."""
+    created_at: datetime | None = None
+    """When it joined the cluster."""
+    unschedulable: bool = False
+    """Whether it is cordoned."""
+    taints: tuple[Taint, ...] = ()
+    """Its taints."""
+    conditions: tuple[Condition, ...] = ()
+    """Its conditions."""
+    capacity: Resources = {}
+    """All that it has: CPU in millicores, the rest in whole units."""
+    allocatable: Resources = {}
+    """What pods may use, in the same units."""
+    requested: Resources = {}
+    """The summed requests of all its active pods, offered or not. `pods` is their number.
+    `cpu`, `memory` and `pods` are always there."""
+    usage: Resources | None = None
+    """Measured `cpu` and `memory`, if the registration asks for KubernetesMetrics and there is a
+    sample."""
+    load: float | None = None
+    """Its sample, from 0 to 1, if the registration has a Prometheus query and there is one."""

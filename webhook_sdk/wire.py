@@ -1,0 +1,181 @@
+"""Version 1 of the messages between the host and strategies. It only grows by optional fields."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Final, Literal
+
+from webhook_sdk.shapes import Labels, Record
+from webhook_sdk.views import EPOCH, Node, Pod
+
+API_VERSION: Final = "descheduler-host.io/v1"
+REPLAN: Final = "replan"
+
+# Shared by the host and the SDK's server, so that neither sends what the other turns away.
+MAX_REQUEST_BYTES: Final = 512 * 2**20
+MAX_REPLY_BYTES: Final = 32 * 2**20
+
+ApiVersion = Literal["descheduler-host.io/v1"]
+Intent = Literal["Move", "Restart", "Remove"]
+
+
+class Budget(Record, frozen=True, kw_only=True):
+    """How many more evictions the host will admit. What is not listed has no limit."""
+
+    total: int | None = None
+    """Evictions left for this strategy in this cycle; null if there is no limit."""
+    nodes: Mapping[str, int] = {}
+    """Evictions left, by node name."""
+    namespaces: Mapping[str, int] = {}
+    """Evictions left, by namespace."""
+    disruption_budgets: Mapping[str, int] = {}
+    """With `include: [forecasts]`: disruptions left, by `namespace/name` of the
+    PodDisruptionBudget."""
+
+
+class Outcome(Record, frozen=True, kw_only=True, rename={"pod_uid": "podUID"}):
+    """What became of a decision of an earlier round."""
+
+    pod_uid: str
+    """The pod that the decision named."""
+    evicted: bool
+    """Whether the pod is to be treated as gone."""
+    code: str | None = None
+    """The refusal code, if there was one."""
+
+
+class Request(Record, frozen=True, kw_only=True):
+    """What every request carries."""
+
+    api_version: ApiVersion = API_VERSION
+    """The version of the wire."""
+    uid: str
+    """Identifies the request. The reply must repeat it. A retry has the same one."""
+    capabilities: tuple[str, ...] = ()
+    """The optional reply features that this call allows. `replan` allows the reply's `replan`
+    and a decision's `expectRefusal`."""
+    profile: str = ""
+    """The profile that is running."""
+    now: datetime = EPOCH
+    """The time of the cycle. Use it instead of a clock, so that plans can be repeated."""
+    dry_run: bool = False
+    """True when nothing will be evicted, whatever the reply."""
+    timeout_seconds: float = 10.0
+    """How long the host will wait for the reply."""
+    args: Mapping[str, Any] = {}
+    """The `args` of the profile's `pluginConfig` entry, as written."""
+
+
+class StrategyRequest(Request, frozen=True, kw_only=True):
+    """Asks a strategy which pods should go. The host always sends every field."""
+
+    kind: Literal["StrategyRequest"] = "StrategyRequest"
+    """The kind of message."""
+    strategy: str = ""
+    """The name under which the strategy is enabled."""
+    budget: Budget = Budget()
+    """What is left of the eviction limits."""
+    nodes: tuple[Node, ...] = ()
+    """The profile's ready nodes, by name. In a batch, those of the batch's candidates."""
+    candidates: tuple[Pod, ...] = ()
+    """The pods that may be chosen, in any phase, by namespace and name. They have passed the
+    protections."""
+    other_pods: tuple[Pod, ...] = ()
+    """With `include: [otherPods]`: the other active pods on `nodes`. They cannot be chosen."""
+    namespace_labels: Mapping[str, Labels] = {}
+    """With `include: [otherPods]`: the labels of each namespace."""
+    round: int = 1
+    """1 at first, and one more each time that the strategy is asked to replan."""
+    outcomes: tuple[Outcome, ...] = ()
+    """What became of the decisions of earlier rounds. Pods and nodes are as in round 1."""
+
+
+class Decision(
+    Record,
+    frozen=True,
+    kw_only=True,
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    rename={"pod_uid": "podUID", "target_nodes": "targetNodes", "expect_refusal": "expectRefusal"},
+):
+    """A proposal to evict one candidate."""
+
+    pod_uid: str
+    """The candidate's `uid`."""
+    reason: str = ""
+    """Why, for people. The host keeps the first 256 characters."""
+    intent: Intent = "Move"
+    """Move: the pod should land elsewhere. Restart: anywhere will do. Remove: it needs no place."""
+    target_nodes: tuple[str, ...] | None = None
+    """For a move: landing outside these nodes would achieve nothing. Null or empty means any."""
+    expect_refusal: bool = False
+    """The plan already assumes that this is refused. The host reports why, never evicts the pod
+    and does not replan for it. Needs the `replan` capability."""
+
+
+class StrategyResponse(
+    Record, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """A strategy's decisions. A reply with an unknown field is rejected as a whole."""
+
+    api_version: ApiVersion
+    """The version of the wire."""
+    kind: Literal["StrategyResponse"]
+    """The kind of message."""
+    uid: str
+    """The request's `uid`."""
+    evictions: tuple[Decision, ...] | None
+    """The decisions, most wanted first. Null counts as an empty list."""
+    replan: bool = False
+    """Call again, with the outcomes, if a decision is refused. Needs the `replan` capability."""
+    warnings: tuple[str, ...] | None = None
+    """Notes for the report. The host keeps the first 20."""
+
+
+class ProposedEviction(Record, frozen=True, kw_only=True):
+    """An eviction that is about to be tried."""
+
+    pod: Pod
+    """The pod."""
+    strategy: str = ""
+    """The strategy that chose it."""
+    reason: str = ""
+    """The strategy's reason."""
+    intent: str = "Move"
+    """The decision's intent."""
+
+
+class VetoRequest(Request, frozen=True, kw_only=True):
+    """Asks whether some evictions must not happen. The host always sends every field."""
+
+    kind: Literal["VetoRequest"] = "VetoRequest"
+    """The kind of message."""
+    veto: str = ""
+    """The name under which the veto is enabled."""
+    evictions: tuple[ProposedEviction, ...] = ()
+    """The evictions to review."""
+    nodes: tuple[Node, ...] = ()
+    """The nodes that their pods are on."""
+
+
+class Objection(
+    Record, frozen=True, kw_only=True, forbid_unknown_fields=True, rename={"pod_uid": "podUID"}
+):
+    """A veto of one eviction."""
+
+    pod_uid: str
+    """The `uid` of the pod that must stay."""
+    reason: str = ""
+    """Why, for people. The host keeps the first 256 characters."""
+
+
+class VetoResponse(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The evictions that must not happen. A reply with an unknown field is rejected as a whole."""
+
+    api_version: ApiVersion
+    """The version of the wire."""
+    kind: Literal["VetoResponse"]
+    """The kind of message."""
+    uid: str
+    """The request's `uid`."""
+    vetoes: tuple[Objection, ...] | None
+    """The objections. An empty list, or null, lets every eviction through."""
