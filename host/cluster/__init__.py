@@ -1,0 +1,1 @@
+"""The state of a cluster as slim, immutable values, wherever it was read from."""

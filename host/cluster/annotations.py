@@ -1,0 +1,26 @@
+"""The annotations that the host acts on, and those that it must never keep."""
+
+import re
+
+PREFIX = "descheduler.alpha.kubernetes.io/"
+EVICT = f"{PREFIX}evict"
+PREFER_NO_EVICTION = f"{PREFIX}prefer-no-eviction"
+MIRROR = "kubernetes.io/config.mirror"
+SOURCE = "kubernetes.io/config.source"
+
+_LONGEST_KEPT = 2048
+_MANIFEST_KEY = re.compile(r"last-?applied|/applied$|/original|manifest", re.IGNORECASE)
+_MANIFEST_VALUE = re.compile(
+    r"""^(H4sI|UEsD|eyJ)  # base64 of gzip, zip and JSON
+    | \b(apiVersion|spec|containers|initContainers|env|command|args)\\?["']?\s*:""",
+    re.VERBOSE,
+)
+
+
+def may_hold_manifest(key: str, value: str) -> bool:
+    """Several tools copy a whole object, environment values included, into an annotation."""
+    if key in (EVICT, PREFER_NO_EVICTION, MIRROR, SOURCE):
+        return False
+    if len(value) > _LONGEST_KEPT:
+        return True
+    return bool(_MANIFEST_KEY.search(key) or _MANIFEST_VALUE.search(value))

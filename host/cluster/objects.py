@@ -1,0 +1,283 @@
+"""API objects, cut down to the fields that the host reads.
+
+This is an allow-list: a field that is not named here is skipped while decoding, so it can reach
+neither a webhook nor a snapshot file.
+"""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta, Struct
+
+from host.cluster.annotations import may_hold_manifest
+from host.cluster.quantities import Quantity, nano_units
+from webhook_sdk import (
+    Affinity,
+    ArgumentError,
+    LabelSelector,
+    Owner,
+    Taint,
+    Toleration,
+    TopologySpreadConstraint,
+)
+
+Time = Annotated[datetime, Meta(tz=True)]
+Int32 = Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)]
+Quantities = dict[str, Quantity]
+
+
+class Part(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    pass
+
+
+def _check(key: str, quantities: Mapping[str, Quantity]) -> None:
+    for resource, quantity in quantities.items():
+        try:
+            nano_units(quantity)
+        except ValueError as error:
+            raise ArgumentError(f"{key}.{resource}", str(error)) from None
+
+
+class Metadata(Part, frozen=True):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    generation: int = 0
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[Owner, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.annotations:
+            for key in [k for k, value in self.annotations.items() if may_hold_manifest(k, value)]:
+                del self.annotations[key]
+
+
+class ApiObject(Part, frozen=True, kw_only=True):
+    """A top-level object. The class variables say where the API serves it."""
+
+    KIND: ClassVar[str]
+    API_VERSION: ClassVar[str] = "v1"
+    PLURAL: ClassVar[str]
+    # Whether a cycle can go on when the cluster does not serve this kind, or forbids it.
+    OPTIONAL: ClassVar[bool] = False
+
+    metadata: Metadata
+
+
+class Condition(Part, frozen=True):
+    type: str
+    status: str = ""
+    reason: str = ""
+    last_transition_time: Time | None = None
+
+
+class Requirements(Part, frozen=True):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+    def __post_init__(self) -> None:
+        _check("requests", self.requests)
+        _check("limits", self.limits)
+
+
+class Container(Part, frozen=True):
+    name: str = ""
+    image: str = ""
+    restart_policy: str = ""
+    resources: Requirements = Requirements()
+
+
+class HostPath(Part, frozen=True):
+    path: str = ""
+
+
+class ClaimReference(Part, frozen=True):
+    claim_name: str
+
+
+class Present(Part, frozen=True):
+    """Something of which only the presence matters."""
+
+
+class Volume(Part, frozen=True):
+    name: str = ""
+    host_path: HostPath | None = None
+    empty_dir: Present | None = None
+    persistent_volume_claim: ClaimReference | None = None
+
+
+class PodSpec(Part, frozen=True):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    priority: Int32 | None = None
+    priority_class_name: str = ""
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    ephemeral_containers: tuple[Container, ...] = ()
+    resources: Requirements = Requirements()
+    overhead: Quantities = {}
+    volumes: tuple[Volume, ...] = ()
+    resource_claims: tuple[Present, ...] = ()
+    node_selector: dict[str, str] = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[TopologySpreadConstraint, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.overhead:
+            _check("overhead", self.overhead)
+
+
+class StateDetail(Part, frozen=True):
+    reason: str = ""
+    exit_code: Int32 = 0
+
+
+class ContainerState(Part, frozen=True):
+    waiting: StateDetail | None = None
+    running: Present | None = None
+    terminated: StateDetail | None = None
+
+
+class ContainerStatus(Part, frozen=True):
+    name: str = ""
+    restart_count: Int32 = 0
+    state: ContainerState = ContainerState()
+
+
+class PodStatus(Part, frozen=True):
+    phase: str = "Pending"
+    reason: str = ""
+    qos_class: str = ""
+    start_time: Time | None = None
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    ephemeral_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(ApiObject, frozen=True):
+    KIND, PLURAL = "Pod", "pods"
+
+    spec: PodSpec
+    status: PodStatus = PodStatus()
+
+    def __post_init__(self) -> None:
+        if not self.metadata.uid:
+            raise ArgumentError("metadata.uid", "a pod needs a UID: decisions name it by that")
+        if self.metadata.creation_timestamp is None:
+            raise ArgumentError("metadata.creationTimestamp", "a pod needs a creation time")
+
+
+class NodeSpec(Part, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeStatus(Part, frozen=True):
+    capacity: Quantities = {}
+    allocatable: Quantities = {}
+    conditions: tuple[Condition, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check("capacity", self.capacity)
+        _check("allocatable", self.allocatable)
+
+
+class Node(ApiObject, frozen=True):
+    KIND, PLURAL = "Node", "nodes"
+
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+
+class Namespace(ApiObject, frozen=True):
+    KIND, PLURAL = "Namespace", "namespaces"
+
+
+class ClaimSpec(Part, frozen=True):
+    storage_class_name: str = ""
+
+
+class Claim(ApiObject, frozen=True):
+    KIND, PLURAL = "PersistentVolumeClaim", "persistentvolumeclaims"
+
+    spec: ClaimSpec = ClaimSpec()
+
+
+class PriorityClass(ApiObject, frozen=True):
+    KIND, API_VERSION, PLURAL = "PriorityClass", "scheduling.k8s.io/v1", "priorityclasses"
+
+    value: Int32 = 0
+
+
+class DisruptionBudgetSpec(Part, frozen=True):
+    selector: LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
+
+
+class DisruptionBudgetStatus(Part, frozen=True):
+    observed_generation: int = 0
+    disruptions_allowed: Int32 = 0
+    current_healthy: Int32 = 0
+    desired_healthy: Int32 = 0
+    disrupted_pods: dict[str, str] = {}
+
+
+class DisruptionBudget(ApiObject, frozen=True):
+    KIND, API_VERSION, PLURAL = "PodDisruptionBudget", "policy/v1", "poddisruptionbudgets"
+
+    spec: DisruptionBudgetSpec = DisruptionBudgetSpec()
+    status: DisruptionBudgetStatus = DisruptionBudgetStatus()
+
+
+class Measured(Part, frozen=True):
+    usage: Quantities = {}
+
+    def __post_init__(self) -> None:
+        _check("usage", self.usage)
+
+
+class NodeMetrics(ApiObject, frozen=True):
+    KIND, API_VERSION, PLURAL = "NodeMetrics", "metrics.k8s.io/v1beta1", "nodes"
+    OPTIONAL = True
+
+    usage: Quantities = {}
+
+    def __post_init__(self) -> None:
+        _check("usage", self.usage)
+
+
+class PodMetrics(ApiObject, frozen=True):
+    KIND, API_VERSION, PLURAL = "PodMetrics", "metrics.k8s.io/v1beta1", "pods"
+    OPTIONAL = True
+
+    containers: tuple[Measured, ...] = ()
+
+
+class StrategyResource(ApiObject, frozen=True):
+    """Its spec is checked when it runs, so that a bad one spoils nothing else."""
+
+    KIND, API_VERSION = "DeschedulerStrategy", "descheduler-host.io/v1alpha1"
+    PLURAL, OPTIONAL = "deschedulerstrategies", True
+
+    spec: dict[str, Any] = {}
+
+
+Kind = type[ApiObject]
+
+KINDS: tuple[Kind, ...] = (
+    Namespace,
+    Node,
+    PriorityClass,
+    Claim,
+    DisruptionBudget,
+    Pod,
+    NodeMetrics,
+    PodMetrics,
+    StrategyResource,
+)

@@ -1,0 +1,184 @@
+"""From API objects to views. Replicas share the parts that they have in common."""
+
+from collections.abc import Callable, Iterator
+from sys import intern
+from typing import Any, NoReturn, TypeVar
+
+from msgspec.msgpack import Encoder
+
+from host.cluster import objects
+from host.cluster.annotations import PREFER_NO_EVICTION
+from host.cluster.quantities import amounts
+from host.cluster.requests import effective_requests, qos_class
+from host.cluster.snapshot import PodRecord
+from webhook_sdk import Condition, Container, Node, Pod
+from webhook_sdk.views import EPOCH
+
+T = TypeVar("T")
+S = TypeVar("S")
+
+# Forgetting only costs some sharing, and it bounds what values that never repeat can hold.
+_MAX_REMEMBERED = 20_000
+_encode = Encoder().encode
+
+
+class FrozenDict(dict[str, T]):
+    """A shared map. A strategy in this process must not be able to change it for other pods."""
+
+    __slots__ = ()
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("pods and nodes are read-only; change a copy")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class Slimmer:
+    def __init__(self) -> None:
+        self._shared: dict[tuple[object, bytes], Any] = {}
+
+    def node(self, node: objects.Node) -> Node:
+        metadata, status = node.metadata, node.status
+        return Node(
+            name=intern(metadata.name),
+            labels=_frozen(metadata.labels),
+            annotations=_frozen(metadata.annotations),
+            created_at=metadata.creation_timestamp,
+            unschedulable=node.spec.unschedulable,
+            taints=node.spec.taints,
+            conditions=self._share(_conditions, status.conditions),
+            capacity=self._share(_amounts, status.capacity),
+            allocatable=self._share(_amounts, status.allocatable),
+        )
+
+    def pod(self, pod: objects.Pod) -> PodRecord:
+        metadata, spec, status, share = pod.metadata, pod.spec, pod.status, self._share
+        requests, containers = self._share_containers(spec, status)
+        node_selector, affinity, tolerations, spread, volumes = share(
+            _placement,
+            (
+                spec.node_selector,
+                spec.affinity,
+                spec.tolerations,
+                spec.topology_spread_constraints,
+                tuple(filter(_matters, spec.volumes)),
+            ),
+        )
+        view = Pod(
+            uid=metadata.uid,
+            namespace=intern(metadata.namespace or "default"),
+            name=metadata.name,
+            node=intern(spec.node_name),
+            labels=share(_frozen, metadata.labels),
+            annotations=NO_ANNOTATIONS,
+            owners=share(tuple, metadata.owner_references),
+            created_at=metadata.creation_timestamp or EPOCH,
+            started_at=status.start_time,
+            phase=intern(status.phase),
+            reason=intern(status.reason),
+            ready=any(c.type == "Ready" and c.status == "True" for c in status.conditions),
+            terminating=metadata.deletion_timestamp is not None,
+            conditions=share(_conditions, status.conditions),
+            priority=spec.priority,
+            priority_class_name=intern(spec.priority_class_name),
+            qos_class=intern(status.qos_class or qos_class(spec)),
+            prefers_no_eviction=PREFER_NO_EVICTION in metadata.annotations,
+            requests=requests,
+            containers=containers,
+            scheduler_name=intern(spec.scheduler_name),
+            node_selector=node_selector,
+            affinity=affinity,
+            tolerations=tolerations,
+            topology_spread_constraints=spread,
+        )
+        annotations = share(_frozen, metadata.annotations)
+        return PodRecord(view, annotations, volumes, bool(spec.resource_claims))
+
+    def _share_containers(
+        self, spec: objects.PodSpec, status: objects.PodStatus
+    ) -> tuple[FrozenDict[int], tuple[Container, ...]]:
+        declared = spec.containers, spec.init_containers, spec.ephemeral_containers
+        statuses = (
+            *status.container_statuses,
+            *status.init_container_statuses,
+            *status.ephemeral_container_statuses,
+        )
+        key = _containers, _encode((declared, statuses, spec.resources, spec.overhead))
+        if (found := self._shared.get(key)) is None:
+            found = FrozenDict(effective_requests(spec)), tuple(_containers(spec, statuses))
+            self._remember(key, found)
+        return found
+
+    def _share(self, make: Callable[[S], T], source: S) -> T:
+        key = make, _encode(source)
+        found: T | None = self._shared.get(key)
+        if found is None:
+            found = make(source)
+            self._remember(key, found)
+        return found
+
+    def _remember(self, key: tuple[object, bytes], value: object) -> None:
+        if len(self._shared) >= _MAX_REMEMBERED:
+            self._shared.clear()
+        self._shared[key] = value
+
+
+NO_ANNOTATIONS: FrozenDict[str] = FrozenDict()
+
+
+def _frozen(labels: dict[str, str]) -> FrozenDict[str]:
+    return FrozenDict({intern(key): intern(value) for key, value in sorted(labels.items())})
+
+
+def _amounts(quantities: objects.Quantities) -> FrozenDict[int]:
+    return FrozenDict(amounts(quantities))
+
+
+def _placement(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+    return _frozen(parts[0]), *parts[1:]
+
+
+def _matters(volume: objects.Volume) -> bool:
+    return bool(volume.host_path or volume.empty_dir or volume.persistent_volume_claim)
+
+
+def _conditions(conditions: tuple[objects.Condition, ...]) -> tuple[Condition, ...]:
+    return tuple(
+        Condition(
+            type=intern(condition.type),
+            status=intern(condition.status),
+            reason=intern(condition.reason),
+            last_transition_time=condition.last_transition_time,
+        )
+        for condition in conditions
+    )
+
+
+def _containers(
+    spec: objects.PodSpec, statuses: tuple[objects.ContainerStatus, ...]
+) -> Iterator[Container]:
+    status_of = {status.name: status for status in statuses}
+    roles = [("App", container) for container in spec.containers]
+    roles += [
+        ("Sidecar" if c.restart_policy == "Always" else "Init", c) for c in spec.init_containers
+    ]
+    roles += [("Ephemeral", container) for container in spec.ephemeral_containers]
+    for role, container in roles:
+        status = status_of.get(container.name, objects.ContainerStatus())
+        waiting, ended = status.state.waiting, status.state.terminated
+        state = "Running" if status.state.running else "Unknown"
+        yield Container(
+            name=container.name,
+            role=role,
+            image=container.image,
+            requests=_amounts(container.resources.requests),
+            limits=_amounts(container.resources.limits),
+            restart_count=status.restart_count,
+            state="Terminated" if ended else "Waiting" if waiting else state,
+            reason=(ended or waiting or objects.StateDetail()).reason,
+            exit_code=ended.exit_code if ended else None,
+        )

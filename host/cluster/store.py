@@ -1,0 +1,79 @@
+"""Collects objects as they are read, keeping only the slim form of each."""
+
+from collections import Counter
+from typing import Any
+
+from host.cluster import objects
+from host.cluster.objects import KINDS, ApiObject, Kind
+from host.cluster.quantities import amounts, exact_amounts, rounded_up
+from host.cluster.slimming import FrozenDict, Slimmer
+from host.cluster.snapshot import Key, Snapshot
+
+_MEASURED = {"cpu", "memory"}
+
+
+class Store:
+    def __init__(self) -> None:
+        self._slimmer = Slimmer()
+        self._items: dict[Kind, dict[Key, Any]] = {kind: {} for kind in KINDS}
+        self.unread: dict[Kind, str] = {}
+
+    def put(self, item: ApiObject) -> bool:
+        """Add an object. Returns False if a different one already has its name."""
+        value = self._slim(item)
+        key = item.metadata.namespace, item.metadata.name
+        kept = self._items[type(item)].setdefault(key, value)
+        return kept is value or bool(kept == value)
+
+    def clear(self, kind: Kind) -> None:
+        self._items[kind] = {}
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            nodes=self._sorted(objects.Node),
+            pods=self._sorted(objects.Pod),
+            namespace_labels=self._by_name(objects.Namespace),
+            storage_classes=dict(self._items[objects.Claim]),
+            priority_classes=self._by_name(objects.PriorityClass),
+            disruption_budgets=self._sorted(objects.DisruptionBudget),
+            node_usage={k: v for k, v in self._by_name(objects.NodeMetrics).items() if v},
+            pod_usage={k: v for k, v in self._items[objects.PodMetrics].items() if v},
+            strategy_resources=self._by_name(objects.StrategyResource),
+            unread=dict(self.unread),
+        )
+
+    def _sorted(self, kind: Kind) -> tuple[Any, ...]:
+        items = self._items[kind]
+        return tuple(items[key] for key in sorted(items))
+
+    def _by_name(self, kind: Kind) -> dict[str, Any]:
+        items = self._items[kind]
+        return {key[1]: items[key] for key in sorted(items)}
+
+    def _slim(self, item: ApiObject) -> Any:
+        match item:
+            case objects.Pod():
+                return self._slimmer.pod(item)
+            case objects.Node():
+                return self._slimmer.node(item)
+            case objects.Namespace():
+                return FrozenDict(item.metadata.labels)
+            case objects.Claim():
+                return item.spec.storage_class_name
+            case objects.PriorityClass():
+                return item.value
+            case objects.NodeMetrics():
+                return FrozenDict(amounts(item.usage)) if item.usage.keys() >= _MEASURED else None
+            case objects.PodMetrics():
+                return _pod_usage(item)
+        return item
+
+
+def _pod_usage(metrics: objects.PodMetrics) -> FrozenDict[int] | None:
+    """None unless every container was measured: a part would understate the pod."""
+    total: Counter[str] = Counter()
+    for container in metrics.containers:
+        if not container.usage.keys() >= _MEASURED:
+            return None
+        total.update(exact_amounts(container.usage))
+    return FrozenDict(rounded_up(total)) if total else None

@@ -1,0 +1,1 @@
+"""Reading the files that users hand us, however they were saved."""

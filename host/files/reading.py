@@ -1,0 +1,86 @@
+"""From a path or standard input to UTF-8 bytes."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from pathlib import Path
+from typing import BinaryIO
+
+from host.errors import InputError
+
+MIB = 2**20
+# JSON from a cluster shrinks about 50 times; only a file made to exhaust memory nears 1,000.
+MAX_GZIP_RATIO = 500
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def display_name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+def read_utf8(path: str, limit: int) -> bytes:
+    """The content of a file, or of standard input for `-`, unzipped and re-encoded."""
+    name = display_name(path)
+    try:
+        if path == "-":
+            data = _read_up_to(sys.stdin.buffer, limit, name)
+        else:
+            with Path(path).open("rb") as file:
+                size = Path(path).stat().st_size
+                if size > limit:
+                    raise _too_large(name, limit)
+                data = file.read() if size else _read_up_to(file, limit, name)
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror}") from None
+    if data.startswith(b"\x1f\x8b"):
+        data = _unzip(data, limit, name)
+    return _to_utf8(data, name)
+
+
+def _read_up_to(stream: BinaryIO | gzip.GzipFile, limit: int, name: str) -> bytes:
+    content = io.BytesIO()
+    while chunk := stream.read(MIB):
+        content.write(chunk)
+        if content.tell() > limit:
+            raise _too_large(name, limit)
+    return content.getvalue()
+
+
+def _too_large(name: str, limit: int) -> InputError:
+    return InputError(f"{name}: is larger than the limit of {limit // MIB:,} MiB")
+
+
+def _unzip(data: bytes, limit: int, name: str) -> bytes:
+    by_ratio = max(16 * MIB, len(data) * MAX_GZIP_RATIO)
+    label = name if limit <= by_ratio else f"{name} (unzipped; at most {MAX_GZIP_RATIO} times)"
+    try:
+        with gzip.open(io.BytesIO(data)) as stream:
+            return _read_up_to(stream, min(limit, by_ratio), label)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name}: the gzip data is damaged or cut off: {error}") from None
+
+
+def _to_utf8(data: bytes, name: str) -> bytes:
+    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
+    if encoding is None and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        if encoding:
+            return data.decode(encoding).encode()
+        data = data.removeprefix(codecs.BOM_UTF8)
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{name}:{line}: is not valid {error.encoding.upper()} text; save the file as UTF-8"
+        ) from None
+    return data

@@ -1,0 +1,1 @@
+"""What the clients of the API server, webhooks and Prometheus have in common."""

@@ -1,0 +1,73 @@
+"""Settings and error wording for every outgoing HTTP call."""
+
+import os
+import ssl
+
+import aiohttp
+
+from webhook_sdk.version import __version__
+
+
+class TooLargeError(Exception):
+    """A body is longer than its limit."""
+
+
+async def new_session() -> aiohttp.ClientSession:
+    """No cookies, no proxy from the environment, and no timeout but the caller's."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ttl_dns_cache=5),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(total=None),
+        headers={"User-Agent": f"descheduler-host/{__version__}", "Accept": "application/json"},
+    )
+
+
+def client_tls(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
+    """Raises OSError, of which ssl.SSLError is one."""
+    context = ssl.create_default_context(cafile=ca_file or None)
+    # From Python 3.13 this rejects certificates that Go accepts, such as older EKS clusters'.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if cert_file:
+        # With no password given, an encrypted key would prompt on the terminal.
+        context.load_cert_chain(cert_file, key_file or None, password="")
+    return context
+
+
+def bearer(token: str, source: str) -> str:
+    """An Authorization header. Raises ValueError, without showing the token."""
+    token = token.removeprefix("\ufeff").strip()
+    if not token or not token.isascii() or not token.isprintable():
+        raise ValueError(f"{source} must hold one line of ASCII text")
+    return f"Bearer {token}"
+
+
+async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytearray:
+    """The body after decompression. Raises TooLargeError."""
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > limit:
+            raise TooLargeError
+    return body
+
+
+def describe(error: BaseException) -> str:
+    """Why a call failed, in a few words."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        cause = error.certificate_error
+        return f"its certificate is not trusted: {getattr(cause, 'verify_message', cause)}"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return f"the TLS handshake failed: {getattr(error.os_error, 'reason', error.os_error)}"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "its name does not resolve"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return os.strerror(error.errno).lower() if error.errno else str(error.os_error)
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, aiohttp.ClientPayloadError):
+        return "its answer was cut off or damaged"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return "its answer is not valid HTTP"
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "it closed the connection without an answer"
+    return f"the connection was lost: {error}"

@@ -1,0 +1,48 @@
+"""Checks of URLs that a policy names."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+
+def url_problem(url: str, *, allow_login: bool = False) -> str | None:
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError as error:
+        return f"is not a URL: {error}"
+    if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
+        return "expected a URL such as https://host:8443/path"
+    if not url.isprintable() or " " in url or "\\" in url:
+        return "a URL cannot hold spaces, backslashes or control characters"
+    if parts.username is not None and not allow_login:
+        return "keep credentials out of the URL; use tokenFile"
+    return None
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def origin(url: str) -> str:
+    """The part of a URL that is safe to show: no login, path or query."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def bypasses_proxy(url: str, no_proxy: str) -> bool:
+    """NO_PROXY as kubectl reads it. Unlike the standard library, that includes address ranges."""
+    parts = urlsplit(url)
+    host = parts.hostname or ""
+    for entry in filter(None, (entry.strip().lower() for entry in no_proxy.split(","))):
+        try:
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False):
+                return True
+        except ValueError:
+            name = entry.lstrip("*.").removesuffix(f":{parts.port}")
+            if entry == "*" or host == name or host.endswith(f".{name}"):
+                return True
+    return is_loopback(url)
