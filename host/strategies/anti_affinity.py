@@ -1,0 +1,79 @@
+"""RemovePodsViolatingInterPodAntiAffinity: pods that are near a pod that they must avoid."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from host.strategies.arguments import Scope
+from host.strategies.pods import by_node
+from webhook_sdk import (
+    Plan,
+    Pod,
+    PodAffinityTerm,
+    PodIndex,
+    StrategyRequest,
+    eviction_order,
+    selector_problem,
+    strategy,
+)
+
+_Domains = dict[str, dict[str, Pod]]
+
+
+class InterPodAntiAffinityArgs(Scope, frozen=True, kw_only=True):
+    """Pods outside the scope are neither evicted nor seen as conflicts."""
+
+
+@strategy(
+    "RemovePodsViolatingInterPodAntiAffinity",
+    extension_point="deschedule",
+    include=["otherPods", "forecasts"],
+)
+def inter_pod_anti_affinity(request: StrategyRequest, args: InterPodAntiAffinityArgs) -> Plan:
+    plan = Plan(request)
+    candidates = [pod for pod in args.within(request.candidates) if pod.active]
+    others = [pod for pod in args.within(request.other_pods) if not pod.terminating]
+    population = _Population(request, (*candidates, *others), plan.already_evicted)
+    suspects = [pod for pod in candidates if population.conflict_of(pod)]
+    # Nodes take turns from the one with the least important pod, so important pods tend to stay.
+    for pods in by_node(sorted(suspects, key=eviction_order)).values():
+        for pod in pods:
+            if (conflict := population.conflict_of(pod)) is None:
+                continue
+            other, key = conflict
+            if plan.evict(pod, f"must not share {key} with {other.namespace}/{other.name}"):
+                population.remove(pod)
+    return plan
+
+
+class _Population:
+    def __init__(self, request: StrategyRequest, pods: Iterable[Pod], gone: Iterable[str]) -> None:
+        self._labels = {node.name: node.labels for node in request.nodes}
+        self._index = PodIndex(pods, request.namespace_labels)
+        self._gone = set(gone)
+        self._by_term: dict[tuple[str, str], _Domains | None] = {}
+
+    def remove(self, pod: Pod) -> None:
+        self._gone.add(pod.uid)
+
+    def conflict_of(self, pod: Pod) -> tuple[Pod, str] | None:
+        """A pod that this one's own rules forbid, and the topology key that they share."""
+        for term in pod.affinity.pod_anti_affinity.required:
+            domains = self._selected(term, pod.namespace)
+            if domains is None:
+                return None
+            value = self._labels[pod.node].get(term.topology_key)
+            for uid, other in ({} if value is None else domains.get(value, {})).items():
+                if uid != pod.uid and uid not in self._gone:
+                    return other, term.topology_key
+        return None
+
+    def _selected(self, term: PodAffinityTerm, namespace: str) -> _Domains | None:
+        """The pods that a term selects, by domain and UID. None if its selector is invalid."""
+        key = repr(term), namespace
+        if key not in self._by_term:
+            domains: _Domains = defaultdict(dict)
+            for pod in self._index.selected_by(term, namespace):
+                if (value := self._labels[pod.node].get(term.topology_key)) is not None:
+                    domains[value][pod.uid] = pod
+            self._by_term[key] = None if selector_problem(term.label_selector) else domains
+        return self._by_term[key]

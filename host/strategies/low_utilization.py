@@ -1,0 +1,170 @@
+"""LowNodeUtilization: relieve overutilized nodes while others are underutilized."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import Literal
+
+from host.strategies.arguments import Count
+from host.strategies.utilization import (
+    BASIC_RESOURCES,
+    Amount,
+    Amounts,
+    Drain,
+    Load,
+    Thresholds,
+    UtilizationArgs,
+    exact,
+    node_load,
+    requested_by,
+)
+from webhook_sdk import Args, ArgumentError, Node, Plan, Pod, StrategyRequest, UsageQuery, strategy
+
+METRIC_RESOURCE = "MetricResource"
+
+
+class EvictionLimits(Args, frozen=True, kw_only=True):
+    """Limits on one run of this strategy."""
+
+    node: Count | None = None
+    """The most evictions from one node."""
+
+
+class PrometheusQuery(Args, frozen=True, kw_only=True):
+    """What to ask Prometheus."""
+
+    query: str = ""
+    """An instant query with one sample from 0 to 1 for each node, labelled `instance`."""
+
+
+class MetricsUtilization(Args, frozen=True, kw_only=True):
+    """Judge nodes by measured usage, not by requests."""
+
+    source: Literal["", "KubernetesMetrics", "Prometheus"] = ""
+    """Where the usage comes from. The policy must list it under `metricsProviders`."""
+    metrics_server: bool = False
+    """The older spelling of `source: KubernetesMetrics`."""
+    prometheus: PrometheusQuery | None = None
+    """The query, for `source: Prometheus`."""
+
+    def __post_init__(self) -> None:
+        if self.source == "KubernetesMetrics" and (self.metrics_server or self.prometheus):
+            raise ArgumentError(
+                "source", "KubernetesMetrics takes neither metricsServer nor prometheus"
+            )
+        if self.source == "Prometheus" and not (self.prometheus and self.prometheus.query):
+            raise ArgumentError("prometheus.query", "source Prometheus needs a query")
+        if not self.source and not self.metrics_server:
+            raise ArgumentError("source", "set it to KubernetesMetrics or Prometheus")
+
+
+class LowNodeUtilizationArgs(UtilizationArgs, frozen=True, kw_only=True):
+    """Pods leave overutilized nodes while the underutilized ones have headroom."""
+
+    target_thresholds: Thresholds
+    """Percentages for the same resources. A node above any of them is overutilized."""
+    use_deviation_thresholds: bool = False
+    """Read both kinds of threshold as distances from the mean of all nodes."""
+    eviction_limits: EvictionLimits = EvictionLimits()
+    """Limits on one run."""
+    metrics_utilization: MetricsUtilization | None = None
+    """Judge nodes by measured usage."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.thresholds.keys() != self.target_thresholds.keys():
+            raise ArgumentError("targetThresholds", "must name the same resources as thresholds")
+        for resource, low in self.thresholds.items():
+            if low > self.target_thresholds[resource] and not self.use_deviation_thresholds:
+                raise ArgumentError(
+                    f"thresholds.{resource}", "must not exceed its target threshold"
+                )
+
+
+def usage_query(args: LowNodeUtilizationArgs) -> UsageQuery | None:
+    """Only an enabled strategy is asked, and only then does upstream check the resource names."""
+    metrics = args.metrics_utilization
+    if metrics is None:
+        return None
+    if metrics.prometheus and not metrics.metrics_server:
+        if args.thresholds.keys() != {METRIC_RESOURCE}:
+            raise ArgumentError("thresholds", f"with Prometheus the only key is {METRIC_RESOURCE}")
+        return UsageQuery(source="Prometheus", query=metrics.prometheus.query)
+    if not args.thresholds.keys() <= set(BASIC_RESOURCES):
+        raise ArgumentError("thresholds", "KubernetesMetrics measures only cpu, memory and pods")
+    return UsageQuery(source="KubernetesMetrics")
+
+
+@strategy("LowNodeUtilization", extension_point="balance", include=["forecasts"], usage=usage_query)
+def low_node_utilization(request: StrategyRequest, args: LowNodeUtilizationArgs) -> Plan:
+    plan = Plan(request)
+    source = query.source if (query := usage_query(args)) else None
+    loads = [load for node in request.nodes if (load := _load(node, source, args))]
+    low, high = _bounds(loads, args)
+    sources: list[Load] = []
+    destinations: list[Load] = []
+    for load in loads:
+        if not load.node.unschedulable and not load.above(low):
+            destinations.append(load)
+        elif load.above(high):
+            sources.append(load)
+    if not sources or len(destinations) <= max(args.number_of_nodes, 0):
+        return plan
+
+    def ceiling(load: Load, resource: str) -> Amount:
+        share = high.get(resource, Fraction(100)) * load.capacity.get(resource, 0) / 100
+        return share if source == "Prometheus" else int(share)
+
+    most_per_node = args.eviction_limits.node
+    if source == "Prometheus" and most_per_node is None:
+        most_per_node = 1  # a pod's share of the sample is unknown, so move one and measure again
+    Drain(
+        request,
+        plan,
+        candidates=(p for p in request.candidates if args.evictable_namespaces.allows(p.namespace)),
+        destinations=destinations,
+        ceiling=ceiling,
+        reason=lambda load: f"its node is overutilized: {load.describe(load.above(high))}",
+        size_of=lambda pod: _size(pod, source),
+        stop_at_ceiling=True,
+        most_per_node=most_per_node,
+    ).run(sorted(sources, key=lambda load: -load.weight))
+    return plan
+
+
+def _load(node: Node, source: str | None, args: LowNodeUtilizationArgs) -> Load | None:
+    """None for a node with no sample, which the host has already reported."""
+    if source is None:
+        return node_load(node, node.requested, args.thresholds)
+    if source == "Prometheus" and node.load is not None:
+        return Load(node, {METRIC_RESOURCE: Fraction(str(node.load)) * 100}, {METRIC_RESOURCE: 100})
+    if source == "KubernetesMetrics" and node.usage is not None:
+        return node_load(node, {**node.usage, "pods": node.requested.get("pods", 0)}, ())
+    return None
+
+
+def _size(pod: Pod, source: str | None) -> Amounts | None:
+    if source == "KubernetesMetrics":
+        return None if pod.usage is None else {**pod.usage, "pods": 1}
+    return {} if source else requested_by(pod)
+
+
+def _bounds(
+    loads: Sequence[Load], args: LowNodeUtilizationArgs
+) -> tuple[Mapping[str, Fraction], Mapping[str, Fraction]]:
+    low, high = exact(args.thresholds), exact(args.target_thresholds)
+    if args.use_deviation_thresholds:
+        for resource in low:
+            mean = _mean_percent([load for load in loads if resource in load.capacity], resource)
+            low[resource] = min(max(mean - low[resource], Fraction(0)), Fraction(100))
+            high[resource] = min(mean + high[resource], Fraction(100))
+    return low, high
+
+
+def _mean_percent(loads: Sequence[Load], resource: str) -> Fraction:
+    # Nodes come in few sizes, and adding within a size keeps the denominators small.
+    used_by_capacity: Counter[Amount] = Counter()
+    for load in loads:
+        used_by_capacity.update({load.capacity[resource]: load.used[resource]})
+    shares = (Fraction(used, capacity) for capacity, used in used_by_capacity.items() if capacity)
+    return sum(shares, Fraction(0)) * 100 / max(len(loads), 1)

@@ -1,0 +1,48 @@
+"""Readings of a pod that several strategies share."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+
+from webhook_sdk import Container, Fit, NodeIndex, Pod, StrategyRequest
+
+_SECOND = timedelta(seconds=1)
+
+
+def seconds_since(moment: datetime, now: datetime) -> int:
+    """Rounded down, and negative for a moment in the future."""
+    return (now - moment) // _SECOND
+
+
+def describe_seconds(seconds: int) -> str:
+    days, hours, minutes = seconds // 86400, seconds // 3600 % 24, seconds // 60 % 60
+    parts = zip((days, hours, minutes, seconds % 60), "dhms", strict=True)
+    return "".join([f"{amount}{unit}" for amount, unit in parts if amount][:2]) or "0s"
+
+
+def containers(pod: Pod, *, init: bool = False, ephemeral: bool = False) -> list[Container]:
+    """The app containers, and on request the others. Sidecars count as init containers."""
+    wanted = {"App": True, "Init": init, "Sidecar": init, "Ephemeral": ephemeral}
+    return [container for container in pod.containers if wanted.get(container.role)]
+
+
+def reason_among(pod: Pod, of: Iterable[Container], reasons: Collection[str]) -> str | None:
+    """The first reason of the pod or of these containers that is in `reasons`."""
+    found = (pod.reason, *(container.reason for container in of))
+    return next((reason for reason in found if reason and reason in reasons), None)
+
+
+def exit_code_among(of: Iterable[Container], codes: Collection[int]) -> int | None:
+    return next((c.exit_code for c in of if c.exit_code in codes), None)
+
+
+def by_node(pods: Iterable[Pod]) -> dict[str, list[Pod]]:
+    """Pods keep their order, and nodes come in the order of their first pod."""
+    groups = defaultdict(list)
+    for pod in pods:
+        groups[pod.node].append(pod)
+    return dict(groups)
+
+
+def fit_within(request: StrategyRequest, nodes: NodeIndex) -> Fit:
+    return Fit(nodes, (*request.candidates, *request.other_pods), request.namespace_labels)

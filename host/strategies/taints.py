@@ -1,0 +1,55 @@
+"""RemovePodsViolatingNodeTaints: pods on a node whose taints they do not tolerate."""
+
+from collections.abc import Iterator
+
+from host.strategies.arguments import Scope
+from webhook_sdk import (
+    ArgumentError,
+    Decision,
+    StrategyRequest,
+    Taint,
+    evict,
+    eviction_order,
+    strategy,
+    tolerates,
+)
+
+
+class NodeTaintsArgs(Scope, frozen=True, kw_only=True):
+    """NoSchedule taints count. A list entry is `key` or `key=value`."""
+
+    include_prefer_no_schedule: bool = False
+    """PreferNoSchedule taints count too."""
+    excluded_taints: tuple[str, ...] = ()
+    """These taints do not count."""
+    included_taints: tuple[str, ...] | None = None
+    """Only these taints count. Absent means all, but an empty list means none."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.excluded_taints and self.included_taints:
+            raise ArgumentError("includedTaints", "set includedTaints or excludedTaints, not both")
+
+    def considers(self, taint: Taint) -> bool:
+        soft = self.include_prefer_no_schedule and taint.effect == "PreferNoSchedule"
+        spellings = {taint.key, _spelling(taint)}
+        return (
+            (taint.effect == "NoSchedule" or soft)
+            and spellings.isdisjoint(self.excluded_taints)
+            and (self.included_taints is None or not spellings.isdisjoint(self.included_taints))
+        )
+
+
+def _spelling(taint: Taint) -> str:
+    return f"{taint.key}={taint.value}" if taint.value else taint.key
+
+
+@strategy("RemovePodsViolatingNodeTaints", extension_point="deschedule")
+def node_taints(request: StrategyRequest, args: NodeTaintsArgs) -> Iterator[Decision]:
+    taints = {node.name: list(filter(args.considers, node.taints)) for node in request.nodes}
+    exposed = args.within(pod for pod in request.candidates if taints[pod.node] and pod.active)
+    for pod in sorted(exposed, key=lambda pod: (pod.node, eviction_order(pod))):
+        for taint in taints[pod.node]:
+            if not tolerates(pod.tolerations, taint):
+                yield evict(pod, f"does not tolerate {_spelling(taint)}:{taint.effect}")
+                break
