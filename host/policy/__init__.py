@@ -1,0 +1,1 @@
+"""From a policy file to the profiles that a cycle runs."""

@@ -1,0 +1,72 @@
+"""The way in: a path gives a Policy, or an error with the file, line and key."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from host.errors import InputError
+from host.files.yaml_documents import Document
+from host.policy.advice import advise
+from host.policy.catalog import Catalog
+from host.policy.document import PolicyDocument
+from host.policy.keys import PolicyConformer
+from host.policy.model import Policy
+from host.policy.profiles import ProfileResolver
+from host.policy.unwrapping import find_policy, key_ignoring_case
+from webhook_sdk.conform import ConformError, Problem
+
+_MOST_SHOWN = 50
+
+
+def load_policy(path: str, catalog: Catalog | None = None) -> Policy:
+    """Raises InputError."""
+    found = find_policy(path)
+    source = found.document
+    if key := old_format_key(source):
+        message = (
+            f"this is the v1alpha1 format; `descheduler-host convert {path}` prints the current one"
+        )
+        raise InputError(source.locate(Problem((key,), message)))
+    notes = []
+    if found.from_helm and "profiles" not in source.value:
+        notes.append(
+            Problem((), "has no profiles; those that the chart would add are not known here")
+        )
+    return build_policy(source, catalog or Catalog(), Path(path).parent, notes)
+
+
+def old_format_key(source: Document) -> str | None:
+    """The key that shows a policy to be v1alpha1, if it is."""
+    version_key = key_ignoring_case(source.value, "apiVersion")
+    if source.value.get(version_key) == "descheduler/v1alpha1":
+        return version_key
+    key = key_ignoring_case(source.value, "strategies")
+    return key if source.value.get(key) else None
+
+
+def build_policy(
+    source: Document, catalog: Catalog, folder: Path, notes: Iterable[Problem] = ()
+) -> Policy:
+    conformer = PolicyConformer()
+    try:
+        document = conformer.convert(source.value, PolicyDocument)
+    except ConformError as error:
+        raise InputError(*located(source, error.problems)) from None
+    resolver = ProfileResolver(source, document, catalog)
+    profiles = [
+        resolver.resolve(p, ("profiles", index)) for index, p in enumerate(document.profiles)
+    ]
+    if resolver.errors:
+        raise InputError(*located(source, resolver.errors))
+    warnings = [
+        Problem(path, "this key is repeated; the last one wins") for path in source.repeated_keys
+    ]
+    warnings += [*notes, *conformer.warnings, *resolver.warnings, *advise(document, profiles)]
+    return Policy(document, tuple(profiles), tuple(located(source, warnings)), folder.absolute())
+
+
+def located(source: Document, problems: Iterable[Problem]) -> list[str]:
+    ordered = sorted(dict.fromkeys(problems), key=lambda problem: source.line(problem.path))
+    lines = [source.locate(problem) for problem in ordered[:_MOST_SHOWN]]
+    if more := len(ordered) - len(lines):
+        lines.append(f"{source.name}: and {more:,} more")
+    return lines

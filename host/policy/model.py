@@ -1,0 +1,61 @@
+"""A policy that has been checked, with every name resolved."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from host.policy.document import PolicyDocument
+from host.policy.evictor_args import EvictorArgs
+from host.policy.webhooks import CallSettings, Webhook
+from webhook_sdk import LabelSelector, Strategy, Veto
+
+
+@dataclass(frozen=True)
+class Resource:
+    """A DeschedulerStrategy, which is looked up anew in each cycle."""
+
+
+@dataclass(frozen=True)
+class BrokenPlugin:
+    """An installed plugin that could not be loaded. It fails when its turn comes."""
+
+    message: str
+
+
+Target = Strategy | Veto | Webhook | Resource | BrokenPlugin
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One enabled strategy or veto."""
+
+    name: str
+    target: Target
+    args: Mapping[str, Any]
+    settings: CallSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    name: str
+    node_selector: LabelSelector
+    evictor: EvictorArgs
+    deschedule: tuple[Step, ...]
+    balance: tuple[Step, ...]
+    vetoes: tuple[Step, ...]
+    # "file:line: path" of priorityThreshold.name, which only a cluster can show to be wrong.
+    threshold_location: str
+
+
+@dataclass(frozen=True)
+class Policy:
+    document: PolicyDocument
+    profiles: tuple[Profile, ...]
+    warnings: tuple[str, ...]
+    folder: Path
+
+    def strategies(self) -> Iterator[tuple[Profile, Step]]:
+        """In the order in which they run."""
+        yield from ((profile, step) for profile in self.profiles for step in profile.deschedule)
+        yield from ((profile, step) for profile in self.profiles for step in profile.balance)

@@ -1,0 +1,191 @@
+"""Resolving a profile's names and checking its arguments."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import asdict
+
+from host.files.yaml_documents import Document
+from host.policy.catalog import Catalog
+from host.policy.document import PluginSet, PolicyDocument, ProfileSection
+from host.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
+from host.policy.model import BrokenPlugin, Profile, Resource, Step, Target
+from host.policy.webhooks import CallSettings, ResourceArgs, Webhook
+from host.strategies import BUILT_IN
+from webhook_sdk import ArgumentError, Strategy, Veto
+from webhook_sdk.conform import ConformError, KeyPath, Problem, conform, nearest, suggest
+from webhook_sdk.selectors import parse_selector
+
+VETO_POINT = "preevictionfilter"
+IN_PROCESS_TIMEOUT = "120s"
+
+# The arguments as written, their typed form (None if they are invalid), and their path.
+_Config = tuple[Mapping[str, Any], Any, KeyPath]
+
+
+class ProfileResolver:
+    """Collects every problem, so that one run of `validate` shows them all."""
+
+    def __init__(self, source: Document, document: PolicyDocument, catalog: Catalog) -> None:
+        self._source, self._document, self._catalog = source, document, catalog
+        self._webhooks: dict[str, Webhook] = {}
+        self.errors: list[Problem] = []
+        self.warnings: list[Problem] = []
+        for index, webhook in enumerate(document.webhooks):
+            if webhook.name in self._webhooks or catalog.reserves(webhook.name):
+                self.errors.append(Problem(("webhooks", index, "name"), "this name is taken"))
+            self._webhooks[webhook.name] = webhook
+            self._check_provider(webhook, ("webhooks", index, "usage"))
+
+    def resolve(self, section: ProfileSection, path: KeyPath) -> Profile:
+        configured = self._read_configs(section, (*path, "pluginConfig"))
+        points = {
+            point: self._steps(point, plugin_set, configured, (*path, "plugins", point))
+            for point, plugin_set in asdict(section.plugins).items()
+        }
+        _, evictor, evictor_path = configured.get(DEFAULT_EVICTOR, ({}, None, path))
+        threshold = Problem((*evictor_path, "priorityThreshold", "name"), "")
+        selector = ",".join(
+            filter(str.strip, (self._document.node_selector, section.node_selector))
+        )
+        return Profile(
+            name=section.name,
+            node_selector=parse_selector(selector),
+            evictor=evictor or EvictorArgs(),
+            deschedule=points["deschedule"],
+            balance=points["balance"],
+            vetoes=points[VETO_POINT],
+            threshold_location=self._source.locate(threshold),
+        )
+
+    def _read_configs(self, section: ProfileSection, path: KeyPath) -> dict[str, _Config]:
+        configured: dict[str, _Config] = {}
+        for index, entry in enumerate(section.plugin_config):
+            target = (
+                None
+                if entry.name == DEFAULT_EVICTOR
+                else self._find(entry.name, (*path, index, "name"))
+            )
+            args, args_path = entry.args, (*path, index, "args")
+            if not isinstance(target, Webhook):
+                args = {k: v for k, v in args.items() if k not in ("apiVersion", "kind")}
+            if entry.name in configured:
+                self.warnings.append(
+                    Problem((*path, index), f"ignored: the first entry for {entry.name} is used")
+                )
+            parsed = self._parse(entry.name, target, args, args_path)
+            configured.setdefault(entry.name, (args, parsed, args_path))
+        return configured
+
+    def _parse(
+        self, name: str, target: Target | None, args: Mapping[str, Any], path: KeyPath
+    ) -> Any:
+        try:
+            if name == DEFAULT_EVICTOR:
+                return conform(args, EvictorArgs)
+            if isinstance(target, Resource):
+                return conform(args, ResourceArgs)
+            return target.parse_args(args) if isinstance(target, Strategy | Veto) else args
+        except ConformError as error:
+            self.errors += [Problem((*path, *p.path), p.message) for p in error.problems]
+        except Exception as error:  # noqa: BLE001 - a plugin's own check may raise anything
+            self.errors.append(Problem(path, f"{name} raised {type(error).__name__}: {error}"))
+        return None
+
+    def _steps(
+        self,
+        point: str,
+        plugins: PluginSet,
+        configured: Mapping[str, _Config],
+        path: KeyPath,
+    ) -> tuple[Step, ...]:
+        if point in ("presort", "sort"):
+            if plugins.enabled:
+                self.warnings.append(Problem(path, "has no effect, here or upstream"))
+            return ()
+        self._check_disabled(plugins, path)
+        steps = []
+        for index, name in enumerate(plugins.enabled):
+            here = (*path, "enabled", index)
+            if name in plugins.disabled or (
+                name == DEFAULT_EVICTOR and point in ("filter", VETO_POINT)
+            ):
+                continue
+            target = None if name == DEFAULT_EVICTOR else self._find(name, here)
+            if target is None and name != DEFAULT_EVICTOR:
+                continue
+            if target is None or point not in _points_of(target):
+                places = " or ".join(_points_of(target) if target else ("filter", VETO_POINT))
+                self.errors.append(Problem(here, f"{name} belongs under {places}, not {point}"))
+            elif name in BUILT_IN and name not in configured:
+                self.errors.append(
+                    Problem(here, f"{name} needs an entry in this profile's pluginConfig")
+                )
+            else:
+                args, parsed, at = configured.get(name) or (
+                    {},
+                    self._parse(name, target, {}, here),
+                    here,
+                )
+                if parsed is not None:
+                    steps.append(Step(name, target, args, self._settings(target, parsed, at)))
+        return tuple(steps)
+
+    def _check_disabled(self, plugins: PluginSet, path: KeyPath) -> None:
+        for index, name in enumerate(plugins.disabled):
+            here = (*path, "disabled", index)
+            if name == DEFAULT_EVICTOR:
+                self.warnings.append(Problem(here, "ignored: DefaultEvictor cannot be disabled"))
+            elif name != "*" and name not in self._webhooks and not self._catalog.find(name):
+                self.warnings.append(Problem(here, f"ignored: {self._unknown(name)}"))
+
+    def _find(self, name: str, path: KeyPath) -> Target | None:
+        target = self._webhooks.get(name) or self._catalog.find(name)
+        if target is None:
+            self.errors.append(Problem(path, self._unknown(name)))
+        elif isinstance(target, BrokenPlugin):
+            self.warnings.append(Problem(path, f"{name} will fail: {target.message}"))
+        elif isinstance(target, Resource):
+            match = nearest(name, [*self._catalog.names(), *self._webhooks])
+            if match and match.lower() == name:
+                message = f"{name} is read as a DeschedulerStrategy resource; did you mean {match}?"
+                self.warnings.append(Problem(path, message))
+        return target
+
+    def _unknown(self, name: str) -> str:
+        return (
+            f"unknown plugin {name!r}; {suggest(name, [*self._catalog.names(), *self._webhooks])}"
+        )
+
+    def _settings(self, target: Target, parsed: Any, path: KeyPath) -> CallSettings:
+        if isinstance(target, Webhook):
+            return target
+        if isinstance(target, Resource):
+            return CallSettings(**asdict(parsed))
+        extras: dict[str, Any] = {}
+        if isinstance(target, Strategy | Veto):
+            extras["annotations"] = target.annotations
+        if isinstance(target, Strategy):
+            extras["include"] = target.include
+            try:
+                extras["usage"] = target.usage(parsed) if target.usage else None
+            except ArgumentError as error:
+                self.errors.append(Problem((*path, error.key), str(error)))
+        settings = CallSettings(timeout=IN_PROCESS_TIMEOUT, max_evictions_per_cycle=None, **extras)
+        self._check_provider(settings, path)
+        return settings
+
+    def _check_provider(self, settings: CallSettings, path: KeyPath) -> None:
+        if settings.usage and not self._document.provides(settings.usage.source):
+            message = (
+                f"needs a top-level metricsProviders entry with source {settings.usage.source}"
+            )
+            self.errors.append(Problem(path, message))
+
+
+def _points_of(target: Target) -> tuple[str, ...]:
+    if isinstance(target, Strategy) and target.extension_point:
+        return (target.extension_point,)
+    if isinstance(target, Strategy | Resource):
+        return "deschedule", "balance"
+    return (VETO_POINT,) if isinstance(target, Veto) else ("deschedule", "balance", VETO_POINT)

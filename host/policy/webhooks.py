@@ -1,0 +1,138 @@
+"""How a strategy or veto is called: the `webhooks` section, and its like for the other kinds."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from host.durations import Duration, parse_duration
+from host.net.urls import is_loopback, url_problem
+from host.policy.evictor_args import check_duration
+from host.strategies.arguments import Count, Scope
+from webhook_sdk import Args, ArgumentError, UsageQuery
+from webhook_sdk.functions import Include
+
+DEFAULT_CAP = 20
+
+Name = Annotated[
+    str,
+    Meta(
+        pattern=r"^[A-Za-z][-A-Za-z0-9_.]{0,62}$",
+        title="a name of up to 63 letters, digits, '-', '_' and '.' that starts with a letter",
+    ),
+]
+DnsLabel = Annotated[
+    str, Meta(pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$", title="a lower-case DNS label")
+]
+
+
+class ResourceArgs(Args, frozen=True, kw_only=True):
+    """What a profile may set for a DeschedulerStrategy resource, which cannot set it itself."""
+
+    timeout: Duration = "10s"
+    """How long evaluating all candidates may take."""
+    max_evictions_per_cycle: Count = DEFAULT_CAP
+    """The most pods that it may evict in one cycle."""
+    dry_run: bool = False
+    """Only report its decisions."""
+    annotations: tuple[str, ...] = ()
+    """The annotation keys that its expression may see. `*` matches anything."""
+
+    def __post_init__(self) -> None:
+        check_duration("timeout", self.timeout)
+
+
+class CallSettings(Scope, frozen=True, kw_only=True):
+    """What a strategy or veto is shown, and how far it is trusted."""
+
+    timeout: Duration = "10s"
+    """How long one call may take, retries included."""
+    max_evictions_per_cycle: Count | None = DEFAULT_CAP
+    """The most pods that this strategy may evict in one cycle, across profiles."""
+    dry_run: bool = False
+    """Only report its answers. Its decisions spend no budget and hide no pod; its vetoes stop
+    nothing."""
+    scope: Literal["Cluster", "Node", "Pod"] = "Cluster"
+    """What one decision depends on. With Node or Pod the host sends batches, and never replans."""
+    batch_size: Annotated[int, Meta(ge=1)] = 100
+    """The most candidates in a batch, or evictions in a veto request. A node is never split."""
+    include: tuple[Include, ...] = ()
+    """Extra data: the pods that are no candidates, and which evictions are sure to be refused."""
+    annotations: tuple[str, ...] = ()
+    """The annotation keys of pods and nodes that it may see. `*` matches anything."""
+    usage: UsageQuery | None = None
+    """Measured usage to put in its requests."""
+    failure_policy: Literal["Fail", "Ignore"] = "Fail"
+    """For a veto: whether a failed call stops the evictions or lets them through."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_duration("timeout", self.timeout)
+        if self.scope == "Pod" and "otherPods" in self.include:
+            raise ArgumentError("include", "otherPods needs scope Node or Cluster")
+
+    @property
+    def timeout_seconds(self) -> float:
+        return parse_duration(self.timeout)
+
+
+class Service(Args, frozen=True, kw_only=True):
+    """A Service in the cluster, reached as `name.namespace.svc`."""
+
+    namespace: DnsLabel
+    """Its namespace."""
+    name: DnsLabel
+    """Its name."""
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    """Its port; 443, or 80 with `scheme: http`, by default."""
+    path: str = "/"
+    """The path to post to."""
+    scheme: Literal["https", "http"] = "https"
+    """Plain http also needs `allowInsecureHTTP`."""
+
+
+class Webhook(CallSettings, frozen=True, kw_only=True):
+    """A remote strategy or veto. Files are relative to the policy, and read again on change."""
+
+    name: Name
+    """The name by which profiles enable it."""
+    url: str = ""
+    """Where to post. Set this or `service`."""
+    service: Service | None = None
+    """The Service to post to. Set this or `url`."""
+    allow_insecure_http: bool = field(default=False, name="allowInsecureHTTP")
+    """Allow plain http to a host other than loopback."""
+    ca_file: str = ""
+    """PEM certificates to trust instead of the system's."""
+    cert_file: str = ""
+    """A PEM client certificate. Needs `keyFile`."""
+    key_file: str = ""
+    """The PEM key of the client certificate."""
+    token_file: str = ""
+    """A file that holds a bearer token."""
+    retries: Annotated[int, Meta(ge=0, le=10)] = 2
+    """How often to try again after a lost connection or a 429, 502, 503 or 504."""
+    compress: bool = False
+    """Send requests with gzip."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.url) == (self.service is not None):
+            raise ArgumentError("url", "set exactly one of url and service")
+        key = "url" if self.url else "service"
+        if problem := url_problem(self.endpoint):
+            raise ArgumentError(key, problem)
+        if self.endpoint.lower().startswith("http:"):
+            if not self.allow_insecure_http and not is_loopback(self.endpoint):
+                raise ArgumentError(key, "plain http beyond loopback needs allowInsecureHTTP: true")
+            if self.ca_file or self.cert_file:
+                raise ArgumentError(key, "caFile and certFile need https")
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ArgumentError("certFile", "set certFile and keyFile together")
+
+    @property
+    def endpoint(self) -> str:
+        if (service := self.service) is None:
+            return self.url
+        port = f":{service.port}" if service.port else ""
+        path = service.path.removeprefix("/")
+        return f"{service.scheme}://{service.name}.{service.namespace}.svc{port}/{path}"
