@@ -1,0 +1,36 @@
+"""Writes the report, and logs each entry as it is made, so that a crash hides no eviction."""
+
+from host.logs import log
+from host.pipeline.report import Eviction, Notice, Refusal, Report
+from host.text import printable
+
+
+class Journal:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self._said: set[Notice] = set()
+
+    def evicted(self, entry: Eviction) -> None:
+        self.report.evictions.append(entry)
+        verb = "would evict" if self.report.dry_run else "evicted"
+        where = entry.namespace, entry.name, entry.node
+        log.info("%s: %s %s/%s from %s: %s", entry.strategy, verb, *where, entry.reason)
+
+    def refused(self, entry: Refusal) -> None:
+        self.report.refusals.append(entry)
+        pod = f"{entry.namespace}/{entry.name}" if entry.name else entry.uid
+        log.info("%s: refused %s: %s: %s", entry.strategy, pod, entry.code, entry.message)
+
+    def error(self, profile: str, strategy: str, message: str) -> None:
+        notice = Notice(profile=profile, strategy=strategy, message=printable(message))
+        if notice not in self._said:
+            self._said.add(notice)
+            self.report.errors.append(notice)
+            log.error("%s failed: %s", strategy or "the cycle", notice.message)
+
+    def warn(self, profile: str, strategy: str, message: str) -> None:
+        notice = Notice(profile=profile, strategy=strategy, message=printable(message))
+        if notice not in self._said:
+            self._said.add(notice)
+            self.report.warnings.append(notice)
+            log.warning("%s%s", f"{strategy}: " if strategy else "", notice.message)

@@ -1,0 +1,86 @@
+"""What a cycle did, as plain data. Logs, Events and every output format derive from it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from webhook_sdk.shapes import Record
+
+
+class Code(StrEnum):
+    """Why a decision did not become an eviction."""
+
+    NOT_OFFERED = "NotOffered"
+    DUPLICATE = "Duplicate"
+    NAMESPACE_NOT_SELECTED = "NamespaceNotSelected"
+    NO_NODE_FITS = "NoNodeFits"
+    TOTAL_LIMIT = "TotalLimit"
+    NODE_LIMIT = "NodeLimit"
+    NAMESPACE_LIMIT = "NamespaceLimit"
+    STRATEGY_LIMIT = "StrategyLimit"
+    VETOED = "Vetoed"
+    VETO_FAILED = "VetoFailed"
+    DRY_RUN = "DryRun"
+    STALE_SNAPSHOT = "StaleSnapshot"
+    STOPPED = "Stopped"
+    DISRUPTION_BUDGET = "PodDisruptionBudget"
+    OVERLAPPING_BUDGETS = "OverlappingBudgets"
+    POD_GONE = "PodGone"
+    POD_REPLACED = "PodReplaced"
+    ADMISSION_DENIED = "AdmissionDenied"
+    FORBIDDEN = "Forbidden"
+    API_OVERLOADED = "ApiOverloaded"
+    API_ERROR = "ApiError"
+    OUTCOME_UNKNOWN = "OutcomeUnknown"
+
+
+class Refused(NamedTuple):
+    code: Code
+    message: str
+
+
+class Eviction(Record, frozen=True, kw_only=True):
+    namespace: str
+    name: str
+    uid: str
+    node: str
+    profile: str
+    strategy: str
+    reason: str
+    intent: str
+
+
+class Refusal(Eviction, frozen=True, kw_only=True):
+    """A decision that was turned down. One on an unknown pod has only the `uid` that it gave."""
+
+    code: Code
+    message: str
+
+
+class Notice(Record, frozen=True, kw_only=True):
+    """An error or a warning. `strategy` is empty when it concerns a whole profile or cycle."""
+
+    profile: str = ""
+    strategy: str = ""
+    message: str
+
+
+class StrategyRun(Record, frozen=True, kw_only=True):
+    profile: str
+    strategy: str
+    candidates: int
+    rounds: int
+
+
+class Report(Struct, kw_only=True, rename="camel"):
+    """In a dry run, `evictions` are those that would have been made."""
+
+    now: datetime
+    dry_run: bool
+    evictions: list[Eviction] = []
+    refusals: list[Refusal] = []
+    errors: list[Notice] = []
+    warnings: list[Notice] = []
+    strategies: list[StrategyRun] = []

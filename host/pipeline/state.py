@@ -1,0 +1,89 @@
+"""The cluster as the next strategy sees it: the snapshot, less the pods evicted so far."""
+
+from collections import Counter
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from host.cluster.slimming import NO_ANNOTATIONS, FrozenDict
+from host.cluster.snapshot import PodRecord, Snapshot
+from webhook_sdk import Fit, LabelSelector, Node, NodeIndex, Pod, selects
+
+
+class ClusterState:
+    """Never changes. Each index is built when it is first needed."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        pods: tuple[PodRecord, ...],
+        nodes: dict[str, Node],
+        gone: tuple[Pod, ...] = (),
+    ) -> None:
+        self.snapshot, self.pods, self.nodes, self.gone = snapshot, pods, nodes, gone
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "ClusterState":
+        requested = {node.name: {"cpu": 0, "memory": 0, "pods": 0} for node in snapshot.nodes}
+        for record in snapshot.pods:
+            if (total := requested.get(record.view.node)) is not None:
+                _add(total, record.view, 1)
+        nodes = {
+            node.name: replace(
+                node, requested=FrozenDict(requested[node.name]), annotations=NO_ANNOTATIONS
+            )
+            for node in snapshot.nodes
+        }
+        return cls(snapshot, snapshot.pods, nodes)
+
+    def without(self, gone: list[Pod]) -> "ClusterState":
+        if not gone:
+            return self
+        nodes = dict(self.nodes)
+        for pod in gone:
+            requested = dict(nodes[pod.node].requested)
+            _add(requested, pod, -1)
+            nodes[pod.node] = replace(nodes[pod.node], requested=FrozenDict(requested))
+        uids = {pod.uid for pod in gone}
+        pods = tuple([record for record in self.pods if record.view.uid not in uids])
+        return ClusterState(self.snapshot, pods, nodes, (*self.gone, *gone))
+
+    def ready_nodes(self, selector: LabelSelector) -> list[Node]:
+        return [node for node in self._ready if selects(selector, node.labels)]
+
+    @cached_property
+    def _ready(self) -> list[Node]:
+        return [node for node in self.nodes.values() if is_ready(node)]
+
+    @cached_property
+    def node_index(self) -> NodeIndex:
+        return NodeIndex(self.nodes.values())
+
+    @cached_property
+    def fit(self) -> Fit:
+        views = [record.view for record in self.pods]
+        return Fit(self.node_index, views, self.snapshot.namespace_labels)
+
+    @cached_property
+    def by_uid(self) -> dict[str, PodRecord]:
+        return {record.view.uid: record for record in self.pods}
+
+    @cached_property
+    def replica_counts(self) -> Counter[tuple[str, bool]]:
+        """The number of pods, by owner UID and by whether they are live."""
+        views = (record.view for record in self.pods)
+        return Counter(
+            (owner.uid, pod.active and not pod.terminating) for pod in views for owner in pod.owners
+        )
+
+
+def is_ready(node: Node) -> bool:
+    """As upstream has it, a node that reports no Ready condition at all is ready."""
+    return all(c.status == "True" for c in node.conditions if c.type == "Ready")
+
+
+def _add(total: dict[str, int], pod: Pod, sign: int) -> None:
+    if pod.active:
+        total["pods"] += sign
+        for resource, amount in pod.requests.items():
+            total[resource] = total.get(resource, 0) + sign * amount
