@@ -1,0 +1,11 @@
+"""The descheduler: it offers pods to strategies, checks their decisions, and evicts.
+
+The names in `__all__` are the public API. Other modules may change.
+"""
+
+from host.cli.main import main
+from host.errors import ClusterError, InputError
+from host.library import Descheduler
+from host.pipeline.report import Report
+
+__all__ = ["ClusterError", "Descheduler", "InputError", "Report", "main"]

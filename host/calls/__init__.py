@@ -1,0 +1,1 @@
+"""Asking strategies and vetoes: over HTTP, in this process, or by evaluating a resource."""

@@ -1,0 +1,164 @@
+"""Posting requests to webhooks."""
+
+import asyncio
+import gzip
+import io
+import ssl
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import aiohttp
+import msgspec
+import tenacity
+from msgspec.structs import replace
+
+from host.errors import StrategyError
+from host.net.http import TooLargeError, bearer, client_tls, describe, read_body
+from host.net.urls import origin
+from host.policy.webhooks import Webhook
+from host.text import printable
+from webhook_sdk.wire import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Request
+
+MAX_CONCURRENT_BATCHES = 8
+
+_PASSING_STATUSES = (429, 502, 503, 504)
+
+
+class _PassingError(StrategyError):
+    """Another attempt may succeed."""
+
+
+class WebhookClient:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+        self._contexts: dict[str, tuple[list[bytes], ssl.SSLContext]] = {}
+
+    async def post_all(
+        self, webhook: Webhook, folder: Path, requests: Sequence[Request]
+    ) -> list[bytearray]:
+        """The bodies of the replies. One failure fails all. Raises StrategyError."""
+        call = _Call(self._session, webhook, _headers(webhook, folder), self._tls(webhook, folder))
+        turns = asyncio.Semaphore(MAX_CONCURRENT_BATCHES)
+
+        async def post(request: Request) -> bytearray:
+            async with turns:
+                return await call.post(request)
+
+        tasks = [asyncio.create_task(post(request)) for request in requests]
+        try:
+            return await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    def _tls(self, webhook: Webhook, folder: Path) -> ssl.SSLContext | bool:
+        """Made anew when a file's content changes, which also retires pooled connections."""
+        if webhook.endpoint.lower().startswith("http:"):
+            return True
+        files = {
+            "caFile": webhook.ca_file,
+            "certFile": webhook.cert_file,
+            "keyFile": webhook.key_file,
+        }
+        contents = [_read(folder, key, name) if name else b"" for key, name in files.items()]
+        known = self._contexts.get(webhook.name)
+        if known is None or known[0] != contents:
+            ca, certificate, key = (str(folder / name) if name else None for name in files.values())
+            try:
+                known = self._contexts[webhook.name] = contents, client_tls(ca, certificate, key)
+            except OSError as error:
+                keys = " or ".join(key for key, name in files.items() if name)
+                raise StrategyError(f"its {keys} is not usable PEM: {error}") from None
+        return known[1]
+
+
+def _read(folder: Path, key: str, name: str) -> bytes:
+    try:
+        return (folder / name).read_bytes()
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise StrategyError(f"its {key} {folder / name} cannot be read: {cause}") from None
+
+
+def _headers(webhook: Webhook, folder: Path) -> dict[str, str]:
+    headers = {"Content-Type": "application/json"}
+    if webhook.compress:
+        headers["Content-Encoding"] = "gzip"
+    if webhook.token_file:
+        token = _read(folder, "tokenFile", webhook.token_file).decode(errors="replace")
+        try:
+            headers["Authorization"] = bearer(token, "its tokenFile")
+        except ValueError as error:
+            raise StrategyError(str(error)) from None
+    return headers
+
+
+class _Call:
+    def __init__(
+        self,
+        session: aiohttp.ClientSession,
+        webhook: Webhook,
+        headers: dict[str, str],
+        tls: ssl.SSLContext | bool,
+    ) -> None:
+        self._session, self._webhook, self._headers, self._tls = session, webhook, headers, tls
+
+    async def post(self, request: Request) -> bytearray:
+        seconds = self._webhook.timeout_seconds
+        deadline = time.monotonic() + seconds
+        try:
+            async with asyncio.timeout(seconds):
+                async for attempt in tenacity.AsyncRetrying(
+                    retry=tenacity.retry_if_exception_type(_PassingError),
+                    stop=tenacity.stop_after_attempt(self._webhook.retries + 1)
+                    | tenacity.stop_before_delay(seconds),
+                    wait=tenacity.wait_random_exponential(0.1, max=2),
+                    reraise=True,
+                ):
+                    with attempt:
+                        left = round(deadline - time.monotonic(), 2)
+                        body = await self._attempt(replace(request, timeout_seconds=left))
+        except TimeoutError:
+            raise StrategyError(
+                f"it did not answer within its timeout of {self._webhook.timeout}"
+            ) from None
+        return body
+
+    def _encode(self, request: Request) -> io.BytesIO:
+        data = msgspec.json.encode(request)
+        if len(data) > MAX_REQUEST_BYTES:
+            raise StrategyError(
+                f"its request would be {len(data) >> 20} MiB, over the limit of "
+                f"{MAX_REQUEST_BYTES >> 20} MiB; narrow it, or set scope to Node or Pod"
+            )
+        return io.BytesIO(gzip.compress(data, 1) if self._webhook.compress else data)
+
+    async def _attempt(self, request: Request) -> bytearray:
+        url = self._webhook.endpoint
+        data = await asyncio.to_thread(self._encode, request)
+        try:
+            async with self._session.post(
+                url, data=data, headers=self._headers, ssl=self._tls, allow_redirects=False
+            ) as response:
+                if response.status != 200:
+                    raise await _status_error(response)
+                return await read_body(response, MAX_REPLY_BYTES)
+        except TooLargeError:
+            raise StrategyError(
+                f"its reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB"
+            ) from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            lasting = isinstance(
+                error, aiohttp.ClientSSLError | aiohttp.ClientResponseError | ValueError
+            )
+            failure = StrategyError if lasting else _PassingError
+            raise failure(f"calling {origin(url)} failed: {describe(error)}") from None
+
+
+async def _status_error(response: aiohttp.ClientResponse) -> StrategyError:
+    if 300 <= response.status < 400:
+        return StrategyError(f"it answered HTTP {response.status}, and redirects are not followed")
+    excerpt = printable((await response.content.read(1024)).decode(errors="replace").strip(), 256)
+    failure = _PassingError if response.status in _PASSING_STATUSES else StrategyError
+    return failure(f"it answered HTTP {response.status}{f': {excerpt}' if excerpt else ''}")

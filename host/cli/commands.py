@@ -1,0 +1,110 @@
+"""The commands that evict nothing."""
+
+import sys
+from argparse import Namespace
+from datetime import UTC, datetime
+
+from host.calls.dispatch import Transports
+from host.cli import flags as f
+from host.cli.inputs import cluster_from, policy_from
+from host.cluster.snapshot_file import encode_snapshot, load_snapshot
+from host.errors import InputError
+from host.net.network import Network
+from host.output.formats import print_result
+from host.policy.catalog import Catalog
+from host.policy.loading import load_policy
+from host.runs.offline import plan_snapshot
+from host.text import counted, printable
+from webhook_sdk.version import __version__
+
+
+def plan_flags(parser: f.Parser) -> None:
+    f.add_policy(parser)
+    parser.add_argument(
+        "--snapshot", metavar="FILE", help="read this file, or - for standard input, not a cluster"
+    )
+    parser.add_argument(
+        "--now", type=f.moment, metavar="TIME", help="the time to assume, in RFC 3339"
+    )
+    parser.add_argument(
+        "-o", "--output", choices=("table", "json"), default="table", help="how to print the report"
+    )
+    f.add_cluster(parser)
+
+
+def plan(flags: Namespace, catalog: Catalog) -> int:
+    policy = policy_from(flags, catalog)
+    with Network() as network:
+        transports = Transports(network, flags.record_dir)
+        if flags.snapshot is None:
+            report = cluster_from(flags, transports).plan(policy, flags.now)
+        else:
+            now = flags.now or datetime.now(UTC)
+            report = plan_snapshot(policy, load_snapshot(flags.snapshot), now, transports)
+    print_result(report, flags.output)
+    return 1 if report.errors else 0
+
+
+def policy_argument(parser: f.Parser) -> None:
+    parser.add_argument("policy", metavar="POLICY", help="a file, or - for standard input")
+
+
+def validate_flags(parser: f.Parser) -> None:
+    policy_argument(parser)
+    f.add_switch(parser, "--strict", "treat warnings as errors")
+
+
+def validate(flags: Namespace, catalog: Catalog) -> int:
+    policy = load_policy(flags.policy, catalog)
+    if flags.strict and policy.warnings:
+        raise InputError(*policy.warnings)
+    _print_warnings(policy.warnings)
+    print(f"The policy is valid, with {counted(len(policy.warnings), 'warning')}.")
+    for profile, step in policy.strategies():
+        vetoes = ", ".join(veto.name for veto in profile.vetoes)
+        print(
+            printable(
+                f"  {profile.name or '(unnamed)'}: {step.name}{vetoes and f', subject to {vetoes}'}"
+            )
+        )
+    if not any(policy.strategies()):
+        print("  It enables no strategy.")
+    return 0
+
+
+def convert(flags: Namespace, catalog: Catalog) -> int:
+    from host.policy.converting import convert_policy
+
+    text, warnings = convert_policy(flags.policy, catalog)
+    _print_warnings(warnings)
+    print(text, end="")
+    return 0
+
+
+def snapshot(flags: Namespace, catalog: Catalog) -> int:
+    with Network() as network:
+        items = cluster_from(flags, Transports(network)).export()
+    sys.stdout.buffer.writelines(encode_snapshot(items))
+    return 0
+
+
+def demo_flags(parser: f.Parser) -> None:
+    parser.add_argument(
+        "-o", "--output", choices=("table", "json"), default="table", help="how to print the report"
+    )
+
+
+def demo(flags: Namespace, catalog: Catalog) -> int:
+    from host.demo.run import run_demo
+
+    return run_demo(flags.output)
+
+
+def version(flags: Namespace, catalog: Catalog) -> int:
+    print(f"Descheduler version {__version__} (descheduler-host)")
+    return 0
+
+
+def _print_warnings(warnings: list[str] | tuple[str, ...]) -> None:
+    for warning in warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)

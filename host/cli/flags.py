@@ -1,0 +1,117 @@
+"""Flags in the spellings that Go programs accept."""
+
+import argparse
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NoReturn
+
+import msgspec
+
+from host.cluster.objects import Time
+from host.durations import parse_duration
+from host.errors import InputError
+
+_BOOLEANS = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
+
+
+class Parser(argparse.ArgumentParser):
+    """No abbreviations: `--dry` must not be taken for `--dry-run`, nor stop being so later."""
+
+    def __init__(self, prog: str, description: str, epilog: str | None = None) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            epilog=epilog,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+    def read(self, arguments: Sequence[str]) -> argparse.Namespace:
+        return self.parse_args([_with_dashes(argument) for argument in arguments])
+
+
+def _with_dashes(argument: str) -> str:
+    name, equals, value = argument.partition("=")
+    return name.replace("_", "-") + equals + value if name.startswith("--") else argument
+
+
+def add_switch(group: argparse._ActionsContainer, flag: str, explanation: str) -> None:
+    """`--flag`, `--flag=true` or `--flag=false`."""
+    group.add_argument(
+        flag, nargs="?", const=True, default=False, type=boolean, metavar="BOOL", help=explanation
+    )
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in _BOOLEANS:
+        raise argparse.ArgumentTypeError(f"expected true or false, got {text!r}")
+    return _BOOLEANS[text.lower()]
+
+
+def duration(text: str) -> float:
+    try:
+        seconds = parse_duration(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    if seconds < 0:
+        raise argparse.ArgumentTypeError("cannot be negative")
+    return seconds
+
+
+def moment(text: str) -> datetime:
+    try:
+        parsed: datetime = msgspec.convert(text, Time)
+    except msgspec.ValidationError:
+        raise argparse.ArgumentTypeError(
+            f"expected a time such as 2026-06-01T00:00:00Z, got {text!r}"
+        ) from None
+    return parsed
+
+
+def count(text: str) -> int:
+    if not text.isascii() or not text.isdigit():
+        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, got {text!r}")
+    return int(text)
+
+
+def rate(text: str) -> float:
+    value = float(text)
+    if not abs(value) < float("inf"):
+        raise ValueError(text)
+    return value
+
+
+def add_verbosity(parser: Parser) -> None:
+    parser.add_argument(
+        "-v", "--v", type=int, default=0, metavar="LEVEL",
+        help="1 logs each eviction and refusal, 4 why each pod is protected",
+    )  # fmt: skip
+
+
+def add_policy(parser: Parser) -> None:
+    parser.add_argument("--policy-config-file", required=True, metavar="FILE", help="the policy")
+    parser.add_argument(
+        "--record-dir", metavar="DIR", help="save each request and its reply in this folder"
+    )
+
+
+def add_cluster(parser: Parser) -> None:
+    group = parser.add_argument_group("cluster")
+    group.add_argument(
+        "--kubeconfig",
+        "--client-connection-kubeconfig",
+        metavar="FILE",
+        help="the cluster and its credentials",
+    )
+    group.add_argument("--context", metavar="NAME", help="a context other than the current one")
+    group.add_argument(
+        "--client-connection-qps", type=rate, default=0, metavar="RATE",
+        help="API requests a second (default 5; negative for no limit)",
+    )  # fmt: skip
+    group.add_argument(
+        "--client-connection-burst", type=count, default=0, metavar="N",
+        help="API requests that may go at once (default 10)",
+    )  # fmt: skip

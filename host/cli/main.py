@@ -1,0 +1,82 @@
+"""Choosing the command, and turning failures into a message and an exit status."""
+
+import io
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from host.cli import commands, flags, run
+from host.errors import HostError, InputError
+from host.logs import configure_logs
+from host.policy.catalog import Catalog
+from host.text import printable
+from webhook_sdk import Strategy, Veto
+from webhook_sdk.conform import suggest
+
+PROGRAM = "descheduler-host"
+
+
+class Command(NamedTuple):
+    summary: str
+    add_flags: Callable[[flags.Parser], None]
+    execute: Callable[[Namespace, Catalog], int]
+
+
+EVICT = Command("Evict the pods that the policy's strategies choose.", run.add_flags, run.run)
+COMMANDS = {
+    "plan": Command("Show what a cycle would evict.", commands.plan_flags, commands.plan),
+    "validate": Command("Check a policy.", commands.validate_flags, commands.validate),
+    "convert": Command(
+        "Print a v1alpha1 policy as v1alpha2.", commands.policy_argument, commands.convert
+    ),
+    "snapshot": Command(
+        "Print the cluster, less its secrets, for plan.", flags.add_cluster, commands.snapshot
+    ),
+    "demo": Command("Run a webhook on a bundled cluster.", commands.demo_flags, commands.demo),
+    "version": Command("Print the version.", lambda parser: None, commands.version),
+}
+
+
+def main(argv: Sequence[str] | None = None, *, strategies: Iterable[Strategy | Veto] = ()) -> int:
+    """The stock command line, with some strategies of the caller's. Returns the exit status."""
+    return guarded(
+        lambda: _dispatch(list(sys.argv[1:] if argv is None else argv), Catalog(strategies))
+    )
+
+
+def guarded(work: Callable[[], int]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = work()
+        sys.stdout.flush()
+    except HostError as error:
+        for line in error.args:
+            print(f"error: {printable(line)}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _dispatch(arguments: list[str], catalog: Catalog) -> int:
+    if arguments and not arguments[0].startswith("-"):
+        name = arguments.pop(0)
+        if name not in COMMANDS:
+            raise InputError(f"unknown command {name!r}; {suggest(name, COMMANDS)}")
+        command = COMMANDS[name]
+        parser = flags.Parser(f"{PROGRAM} {name}", command.summary)
+    else:
+        listing = "".join(f"\n  {name:<10}{other.summary}" for name, other in COMMANDS.items())
+        command = EVICT
+        parser = flags.Parser(PROGRAM, command.summary, f"commands, none of which evicts:{listing}")
+    command.add_flags(parser)
+    flags.add_verbosity(parser)
+    parsed = parser.read(arguments)
+    configure_logs(parsed.v)
+    return command.execute(parsed, catalog)

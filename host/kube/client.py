@@ -1,0 +1,146 @@
+"""Authenticated, rate-limited requests to the API server."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aiohttp
+import msgspec
+import tenacity
+
+from host.errors import ClusterError
+from host.kube.answers import Answer
+from host.kube.credentials import Connection, Credentials
+from host.kube.options import ClusterOptions
+from host.kube.throttle import Throttle
+from host.net.http import describe
+
+CONNECT_TIMEOUT = 10
+# The server gives up on a request after 60 s.
+READ_TIMEOUT = 65
+READ_ATTEMPTS = 4
+
+
+class UnreachableError(ClusterError):
+    """No answer came. Unless `sent` is false, the server may still have acted."""
+
+    def __init__(self, message: str, *, sent: bool) -> None:
+        super().__init__(message)
+        self.sent = sent
+
+
+class ApiError(ClusterError):
+    def __init__(self, answer: Answer, action: str) -> None:
+        super().__init__(explain(answer, action))
+        self.answer = answer
+
+
+def explain(answer: Answer, action: str) -> str:
+    """One sentence. `action` is in RBAC's words, such as "list pods"."""
+    if answer.code == 401:
+        return "the API server rejected the credentials: renew the token or certificate in use"
+    if answer.code == 403:
+        return f"not allowed to {action}: grant that permission in RBAC ({answer.message})"
+    return f"cannot {action}: the API server answered {answer.code} ({answer.message})"
+
+
+class ApiClient:
+    def __init__(self, session: aiohttp.ClientSession, options: ClusterOptions) -> None:
+        self._session, self.options = session, options
+        self._credentials = Credentials(options)
+        self.throttle = Throttle(options.qps, options.burst)
+
+    async def send(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        seconds: float = READ_TIMEOUT,
+    ) -> Answer:
+        """One request, at once: the caller has waited for the throttle. Raises ClusterError."""
+        async with self.open(method, path, body, params=params, seconds=seconds) as response:
+            answer = Answer(
+                response.status, await response.read(), response.headers.get("Retry-After", "")
+            )
+        if answer.overloaded:
+            self.throttle.pause(answer.retry_after)
+        return answer
+
+    async def call(
+        self,
+        method: str,
+        path: str,
+        action: str,
+        body: Any = None,
+        *,
+        params: Mapping[str, str] | None = None,
+    ) -> bytes | bytearray:
+        """A request that is safe to repeat, so passing faults are retried. Raises ClusterError."""
+        async for attempt in tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(_may_pass),
+            stop=tenacity.stop_after_attempt(READ_ATTEMPTS)
+            | tenacity.stop_after_delay(READ_TIMEOUT),
+            wait=tenacity.wait_random_exponential(0.25),
+            reraise=True,
+        ):
+            with attempt:
+                await self.throttle.wait()
+                answer = await self.send(method, path, body, params=params)
+                if not answer.ok:
+                    raise ApiError(answer, action)
+        return answer.body
+
+    @asynccontextmanager
+    async def open(
+        self, method: str, path: str, body: Any, *, params: Mapping[str, str] | None, seconds: float
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        connection = await self._credentials.connection()
+        try:
+            async with asyncio.timeout(seconds):
+                response = await self._start(connection, method, path, body, params)
+                if response.status == 401:
+                    response.release()
+                    connection = await self._credentials.connection(rejected=connection)
+                    response = await self._start(connection, method, path, body, params)
+                async with response:
+                    yield response
+        except (aiohttp.ClientError, OSError) as error:
+            unsent = isinstance(
+                error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
+            )
+            raise UnreachableError(
+                f"cannot reach the API server at {connection.server}: {describe(error)}; "
+                "check that the cluster is up and that the kubeconfig is right",
+                sent=not unsent,
+            ) from None
+
+    async def _start(
+        self,
+        connection: Connection,
+        method: str,
+        path: str,
+        body: Any,
+        params: Mapping[str, str] | None,
+    ) -> aiohttp.ClientResponse:
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        return await self._session.request(
+            method,
+            connection.server + path,
+            params=params,
+            data=None if body is None else msgspec.json.encode(body),
+            headers=[*connection.headers, ("Content-Type", content_type)],
+            ssl=connection.tls,
+            server_hostname=connection.server_name,
+            proxy=connection.proxy,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
+        )
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, ApiError):
+        return error.answer.code == 429 or error.answer.code >= 500
+    return isinstance(error, UnreachableError)

@@ -1,0 +1,114 @@
+"""Paged lists, decoded straight into slim objects."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Protocol
+
+import msgspec
+import tenacity
+
+from host.cluster.decoding import object_from_json
+from host.cluster.objects import ApiObject, Kind
+from host.errors import ClusterError
+from host.kube.client import ApiClient, ApiError
+from webhook_sdk.conform import ConformError
+
+# At the default of 5 requests a second, pages of 500 would make 150,000 pods take a minute.
+PAGE_SIZE = 1500
+LIST_ATTEMPTS = 3
+
+
+class Sink(Protocol):
+    unread: dict[Kind, str]
+
+    def put(self, item: ApiObject) -> object: ...
+
+    def clear(self, kind: Kind) -> None: ...
+
+
+class _PageMetadata(msgspec.Struct, rename={"more": "continue", "version": "resourceVersion"}):
+    more: str = ""
+    version: str = ""
+
+
+class _Page(msgspec.Struct):
+    metadata: _PageMetadata
+    items: list[msgspec.Raw] | None
+
+
+_PAGE = msgspec.json.Decoder(_Page)
+
+
+def collection_path(kind: Kind) -> str:
+    return f"/{'apis' if '/' in kind.API_VERSION else 'api'}/{kind.API_VERSION}/{kind.PLURAL}"
+
+
+def resource_name(kind: Kind) -> str:
+    """As RBAC and kubectl spell it."""
+    return f"{kind.PLURAL}.{kind.API_VERSION.rpartition('/')[0]}".removesuffix(".")
+
+
+async def list_kinds(client: ApiClient, kinds: Iterable[Kind], sink: Sink) -> None:
+    """Raises ClusterError, unless the kind that fails is optional."""
+    for kind in kinds:
+        try:
+            await list_kind(client, kind, sink)
+        except ApiError as error:
+            if not kind.OPTIONAL:
+                raise
+            sink.clear(kind)
+            sink.unread[kind] = why_unread(kind, error)
+
+
+def why_unread(kind: Kind, error: ApiError) -> str:
+    absent = error.answer.code == 404
+    return f"the cluster does not serve {resource_name(kind)}" if absent else str(error)
+
+
+@tenacity.retry(
+    # The pages must be of one moment, so an expired token means starting again.
+    retry=tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.answer.code == 410),
+    stop=tenacity.stop_after_attempt(LIST_ATTEMPTS),
+    wait=tenacity.wait_random_exponential(0.25),
+    reraise=True,
+)
+async def list_kind(client: ApiClient, kind: Kind, sink: Sink) -> str:
+    """Fill the sink, and return the resource version that a watch should start from."""
+    sink.clear(kind)
+    fetching = asyncio.create_task(_fetch(client, kind, ""))
+    try:
+        while True:
+            page = await fetching
+            if page.metadata.more:  # the server prepares the next page while this one is decoded
+                fetching = asyncio.create_task(_fetch(client, kind, page.metadata.more))
+            for count, item in enumerate(page.items or ()):
+                if count % 50 == 0:
+                    await asyncio.sleep(0)
+                sink.put(decode_item(item, kind))
+            if not page.metadata.more:
+                return page.metadata.version
+    finally:
+        fetching.cancel()
+
+
+def decode_item(item: msgspec.Raw, kind: Kind) -> ApiObject:
+    try:
+        return object_from_json(item, kind)
+    except (ConformError, RecursionError, UnicodeError) as error:
+        raise ClusterError(
+            f"the API server sent a {kind.KIND} that cannot be read: {error}"
+        ) from None
+
+
+async def _fetch(client: ApiClient, kind: Kind, token: str) -> _Page:
+    params = {"limit": str(PAGE_SIZE), **({"continue": token} if token else {})}
+    body = await client.call(
+        "GET", collection_path(kind), f"list {resource_name(kind)}", params=params
+    )
+    try:
+        return _PAGE.decode(body)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise ClusterError(
+            f"the answer to listing {resource_name(kind)} is no Kubernetes list ({error}); "
+            "check that the kubeconfig names an API server"
+        ) from None

@@ -1,0 +1,21 @@
+"""Printing a report in the format that was asked for."""
+
+import json
+
+import msgspec
+
+from host.pipeline.report import Report
+
+
+def as_json(value: object) -> str:
+    """ASCII only, so that no name or reason can act on a terminal."""
+    return json.dumps(msgspec.to_builtins(value), indent=2)
+
+
+def print_result(report: Report, output: str) -> None:
+    if output == "json":
+        print(as_json(report))
+    elif output == "table":
+        from host.output.table import print_report
+
+        print_report(report)

@@ -1,0 +1,1 @@
+"""Wiring the pipeline to a snapshot or to a live cluster."""

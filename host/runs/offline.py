@@ -1,0 +1,30 @@
+"""A cycle on a snapshot. Webhooks and Prometheus are called; no cluster is."""
+
+from datetime import datetime
+
+from host.calls.dispatch import Dispatcher, Transports
+from host.cluster.snapshot import Snapshot
+from host.errors import ClusterError
+from host.pipeline.cycle import run_cycle
+from host.pipeline.ports import Ports
+from host.pipeline.report import Report
+from host.policy.document import SecretReference
+from host.policy.model import Policy
+from host.usage.meter import CycleMeter
+
+
+def offline_ports(policy: Policy, snapshot: Snapshot, transports: Transports) -> Ports:
+    meter = CycleMeter(transports.network, policy.document.prometheus, lambda: snapshot, _no_secret)
+    return Ports(Dispatcher(transports, snapshot, policy.folder), meter)
+
+
+def plan_snapshot(
+    policy: Policy, snapshot: Snapshot, now: datetime, transports: Transports
+) -> Report:
+    return run_cycle(policy, snapshot, now, offline_ports(policy, snapshot, transports))
+
+
+def _no_secret(secret: SecretReference) -> str:
+    raise ClusterError(
+        f"a snapshot holds no Secret {secret.namespace}/{secret.name}; plan on the cluster"
+    )

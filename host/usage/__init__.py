@@ -1,0 +1,1 @@
+"""Measured usage, from metrics-server or Prometheus."""

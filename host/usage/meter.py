@@ -1,0 +1,52 @@
+"""Answers strategies' usage queries, asking each source at most once in a cycle."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from host.cluster.objects import NodeMetrics
+from host.cluster.snapshot import Snapshot
+from host.errors import ClusterError, StrategyError
+from host.net.network import Network
+from host.pipeline.ports import Usage
+from host.policy.document import Prometheus, SecretReference
+from host.threads import StoppedError
+from webhook_sdk import UsageQuery
+
+
+@dataclass
+class CycleMeter:
+    """`read_metrics` gives a snapshot that holds NodeMetrics and PodMetrics."""
+
+    network: Network
+    prometheus: Prometheus | None
+    read_metrics: Callable[[], Snapshot]
+    read_secret: Callable[[SecretReference], str]
+    _known: dict[UsageQuery, Usage] = field(default_factory=dict)
+
+    def measure(self, query: UsageQuery) -> Usage:
+        if query not in self._known:
+            try:
+                self._known[query] = (
+                    self._from_prometheus(query) if query.query else self._from_cluster()
+                )
+            except ClusterError as error:
+                raise StrategyError(f"usage cannot be measured: {error}") from None
+            except StoppedError:
+                raise StrategyError("the process was told to stop") from None
+        return self._known[query]
+
+    def _from_cluster(self) -> Usage:
+        snapshot = self.read_metrics()
+        if snapshot.unread or not snapshot.node_usage:
+            causes = [snapshot.unread[kind] for kind in snapshot.unread]
+            raise ClusterError(causes[0] if causes else f"no {NodeMetrics.KIND} object was read")
+        return Usage(nodes=snapshot.node_usage, pods=snapshot.pod_usage)
+
+    def _from_prometheus(self, query: UsageQuery) -> Usage:
+        from host.usage.prometheus import node_samples
+
+        assert self.prometheus, "the policy loader checks that the provider exists"
+        auth = self.prometheus.auth_token
+        token = self.read_secret(auth.secret_reference) if auth else None
+        asking = node_samples(self.network.session, self.prometheus.url, query.query, token)
+        return Usage(loads=self.network.run(asking))
