@@ -1,0 +1,144 @@
+"""An HTTP server for strategies and vetoes."""
+
+import asyncio
+import hmac
+import logging
+import signal
+import ssl
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from webhook_sdk.conform import ConformError
+from webhook_sdk.functions import Strategy, Veto
+from webhook_sdk.wire import MAX_REQUEST_BYTES, StrategyRequest, VetoRequest
+
+SHUTDOWN_SECONDS = 25
+
+log = logging.getLogger("webhook_sdk")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions:
+    host: str = "127.0.0.1"
+    port: int = 0
+    tls: ssl.SSLContext | None = None
+    token_file: str | None = None
+
+
+class _Addressee(msgspec.Struct):
+    strategy: str = ""
+    veto: str = ""
+
+
+@asynccontextmanager
+async def running(
+    functions: Sequence[Strategy | Veto], options: ServerOptions
+) -> AsyncIterator[str]:
+    """Serve until the block ends, and finish the calls under way. Gives the base URL."""
+    app = web.Application(client_max_size=MAX_REQUEST_BYTES + 1)
+    app.router.add_get("/healthz", _healthy)
+    app.router.add_post("/{path:.*}", _Handler(functions, options).handle)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, options.host, options.port, ssl_context=options.tls).start()
+        host = f"[{options.host}]" if ":" in options.host else options.host
+        yield f"{'https' if options.tls else 'http'}://{host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+async def serve(
+    functions: Sequence[Strategy | Veto], options: ServerOptions, announce: Callable[[str], None]
+) -> None:
+    """Until SIGTERM or SIGINT."""
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with running(functions, options) as url:
+        announce(url)
+        await stop.wait()
+
+
+def read_token(path: str) -> bytes:
+    """Raises OSError, also for an empty file, which must not let everyone in."""
+    token = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf").strip()
+    if not token:
+        raise OSError(f"the token file {path} is empty")
+    return token
+
+
+async def _healthy(request: web.Request) -> web.Response:
+    return web.Response(text="ok")
+
+
+class _Handler:
+    def __init__(self, functions: Sequence[Strategy | Veto], options: ServerOptions) -> None:
+        self._functions = {function.name: function for function in functions}
+        self._options = options
+
+    async def handle(self, request: web.Request) -> web.Response:
+        self._authenticate(request)
+        if (request.content_length or 0) > MAX_REQUEST_BYTES:
+            raise web.HTTPRequestEntityTooLarge(MAX_REQUEST_BYTES, request.content_length or 0)
+        try:
+            body = await request.read()
+            function, message = await asyncio.to_thread(self._decode, request.path, body)
+        except (
+            msgspec.DecodeError,
+            RecursionError,
+            UnicodeError,
+            web.RequestPayloadError,
+        ) as error:
+            raise web.HTTPBadRequest(text=_text(f"the request cannot be read: {error}")) from None
+        try:
+            if function.is_async:
+                reply = await function.call_async(message)
+            else:
+                reply = await asyncio.to_thread(function, message)
+            return web.Response(body=msgspec.json.encode(reply), content_type="application/json")
+        except ConformError as error:
+            raise web.HTTPBadRequest(text=_text(f"invalid args: {error}")) from None
+        except Exception as error:
+            log.exception("%s failed", function.name)
+            raise web.HTTPInternalServerError(
+                text=_text(f"{type(error).__name__}: {error}")
+            ) from None
+
+    def _authenticate(self, request: web.Request) -> None:
+        tls, token_file = self._options.tls, self._options.token_file
+        if tls and tls.verify_mode != ssl.CERT_NONE and not request.get_extra_info("peercert"):
+            raise web.HTTPUnauthorized(text="a client certificate is required")
+        if token_file is None:
+            return
+        try:
+            expected = b"Bearer " + read_token(token_file)
+        except OSError as error:
+            log.error("refusing every call: %s", error)
+            raise web.HTTPServiceUnavailable(text="the server's token cannot be read") from None
+        given = request.headers.get("Authorization", "").encode(errors="replace")
+        if not hmac.compare_digest(given, expected):
+            raise web.HTTPUnauthorized(text="the bearer token is missing or wrong")
+
+    def _decode(self, path: str, body: bytes) -> tuple[Strategy | Veto, Any]:
+        function = self._functions.get(path.rstrip("/").rpartition("/")[2])
+        if function is None and len(self._functions) == 1:
+            [function] = self._functions.values()
+        if function is None:
+            named = msgspec.json.decode(body, type=_Addressee)
+            function = self._functions.get(named.strategy or named.veto)
+        if function is None:
+            raise web.HTTPNotFound(text=f"post to one of /{', /'.join(self._functions)}")
+        if isinstance(function, Strategy):
+            return function, msgspec.json.decode(body, type=StrategyRequest)
+        return function, msgspec.json.decode(body, type=VetoRequest)
+
+
+def _text(message: str) -> str:
+    return message[:1000].encode(errors="backslashreplace").decode()

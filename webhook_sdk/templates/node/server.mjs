@@ -1,0 +1,30 @@
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+
+function decide({ args, candidates }) {
+  const maxRestarts = args.maxRestarts ?? 5;
+  return candidates.flatMap((pod) => {
+    const restarts = pod.containers.reduce((sum, container) => sum + container.restartCount, 0);
+    if (restarts <= maxRestarts) return [];
+    return [{ podUID: pod.uid, reason: `${restarts} restarts`, intent: "Restart" }];
+  });
+}
+
+const server = createServer(async (incoming, outgoing) => {
+  if (incoming.method !== "POST") return outgoing.end("ok"); // for probes
+  try {
+    const request = await json(incoming);
+    const reply = {
+      apiVersion: "descheduler-host.io/v1",
+      kind: "StrategyResponse",
+      uid: request.uid,
+      evictions: decide(request),
+    };
+    outgoing.writeHead(200, { "Content-Type": "application/json" }).end(JSON.stringify(reply));
+  } catch (error) {
+    outgoing.writeHead(400, { "Content-Type": "text/plain" }).end(String(error));
+  }
+});
+
+server.listen(process.env.PORT ?? 8080, process.env.HOST ?? "127.0.0.1");
+process.on("SIGTERM", () => server.close());

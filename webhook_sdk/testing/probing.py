@@ -1,0 +1,82 @@
+"""Calling the subject as the host does, while also holding each message against its schema."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator
+
+from host.calls.replies import Reply, decode_reply
+from host.errors import StrategyError
+from host.pipeline.ports import Caller
+from host.policy.model import Step
+from host.policy.webhooks import Webhook
+from webhook_sdk import StrategyRequest, StrategyResponse, VetoRequest, VetoResponse
+from webhook_sdk.schema_files import load_schema
+from webhook_sdk.testing.subject import Subject
+from webhook_sdk.wire import Request
+
+_SCHEMAS = {StrategyResponse: "wire/v1/strategy-response", VetoResponse: "wire/v1/veto-response"}
+
+
+@cache
+def _validator(name: str) -> Draft202012Validator:
+    return Draft202012Validator(load_schema(name))
+
+
+def schema_faults(body: bytearray, kind: type[Reply], uid: str) -> list[str]:
+    """Each with its JSON path and what was expected. Empty if the body is not even JSON."""
+    try:
+        value = json.loads(body)
+        errors = list(islice(_validator(_SCHEMAS[kind]).iter_errors(value), 5))
+    except (ValueError, RecursionError):
+        return []
+    # A list that may also be null is an `anyOf`, and the fault is then in its list branch.
+    leaves = [max(error.context or [error], key=lambda e: len(e.absolute_path)) for error in errors]
+    faults = [f"{error.json_path}: {error.message[:200]}" for error in leaves]
+    if isinstance(value, dict) and value.get("uid", uid) != uid:
+        faults.append(f"$.uid: expected the request's uid {uid}, got {str(value['uid'])[:80]!r}")
+    return faults
+
+
+@dataclass
+class Probe:
+    """A Caller for the pipeline. `alter` may change each request before it is sent."""
+
+    subject: Subject
+    alter: Callable[[Any], Request] = lambda request: request
+    replies: list[Any] = field(default_factory=list)
+    slowest: float = 0
+    _inner: Caller | None = None
+
+    def around(self, inner: Caller) -> "Probe":
+        self._inner = inner
+        return self
+
+    def decide(self, step: Step, batches: Sequence[StrategyRequest]) -> list[StrategyResponse]:
+        if isinstance(step.target, Webhook):
+            return [self.call(step.target, request, StrategyResponse) for request in batches]
+        assert self._inner
+        return self._inner.decide(step, batches)
+
+    def review(self, step: Step, request: VetoRequest) -> VetoResponse:
+        assert isinstance(step.target, Webhook)
+        return self.call(step.target, request, VetoResponse)
+
+    def call(self, webhook: Webhook, request: Request, kind: type[Reply]) -> Reply:
+        """Raises StrategyError."""
+        transports, started = self.subject.transports, time.monotonic()
+        [body] = transports.network.run(
+            transports.webhooks.post_all(webhook, Path(), [self.alter(request)])
+        )
+        self.slowest = max(self.slowest, time.monotonic() - started)
+        if faults := schema_faults(body, kind, request.uid):
+            raise StrategyError("; ".join(faults))
+        self.replies.append(decode_reply(body, kind, request.uid))
+        reply: Reply = self.replies[-1]
+        return reply

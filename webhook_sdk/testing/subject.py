@@ -1,0 +1,168 @@
+"""The strategy or veto under test, registered in a real policy and run by the real pipeline."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from host.calls.dispatch import Transports
+from host.cluster.decoding import kind_named, object_from_value
+from host.cluster.snapshot import Snapshot
+from host.cluster.store import Store
+from host.errors import InputError
+from host.files.yaml_documents import Document
+from host.net.network import Network
+from host.pipeline.cycle import run_cycle
+from host.pipeline.ports import Caller
+from host.pipeline.report import Code, Eviction, Report
+from host.policy.catalog import Catalog
+from host.policy.document import API_VERSION
+from host.policy.loading import build_policy
+from host.policy.model import Policy
+from host.runs.offline import offline_ports
+from host.strategies import BUILT_IN
+from host.text import printable
+from webhook_sdk import Decision, Strategy, StrategyRequest, Veto, evict, strategy
+from webhook_sdk.conform import ConformError
+from webhook_sdk.server import ServerOptions, running
+from webhook_sdk.testing.builders import NOW, Object
+
+Target = Strategy | Veto | str
+
+
+@strategy("EveryCandidate")
+def _every_candidate(request: StrategyRequest) -> list[Decision]:
+    """Gives a veto under test something to object to."""
+    return [evict(pod, "proposed by the harness") for pod in request.candidates]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that one trial varies."""
+
+    objects: Iterable[Object] = ()
+    args: Mapping[str, Any] = field(default_factory=dict)
+    webhook: Mapping[str, Any] = field(default_factory=dict)
+    evictor: Mapping[str, Any] = field(default_factory=dict)
+    now: datetime = NOW
+
+
+@dataclass(frozen=True)
+class Subject:
+    transports: Transports
+    name: str
+    is_veto: bool
+    registration: Mapping[str, Any]
+
+    def policy(self, setting: Setting) -> Policy:
+        """Raises InputError."""
+        plugins = {
+            "deschedule": {"enabled": [_every_candidate.name if self.is_veto else self.name]}
+        }
+        if self.is_veto:
+            plugins["preevictionfilter"] = {"enabled": [self.name]}
+        configs = [
+            {"name": self.name, "args": setting.args},
+            {"name": "DefaultEvictor", "args": setting.evictor},
+        ]
+        document = {
+            "apiVersion": API_VERSION,
+            "minNodes": 1,
+            "metricsProviders": [{"source": "KubernetesMetrics"}],
+            "webhooks": [{**self.registration, **setting.webhook, "name": self.name}],
+            "profiles": [{"name": "test", "pluginConfig": configs, "plugins": plugins}],
+        }
+        return build_policy(
+            Document("the test's policy", document), Catalog([_every_candidate]), Path()
+        )
+
+    def run(
+        self, setting: Setting, wrap: Callable[[Caller], Caller] = lambda caller: caller
+    ) -> Report:
+        policy, snapshot = self.policy(setting), snapshot_of(setting.objects)
+        ports = offline_ports(policy, snapshot, self.transports)
+        return run_cycle(policy, snapshot, setting.now, replace(ports, caller=wrap(ports.caller)))
+
+
+@contextmanager
+def subject_for(
+    target: Target,
+    *,
+    veto: bool = False,
+    name: str | None = None,
+    webhook: Mapping[str, Any] | None = None,
+) -> Iterator[Subject]:
+    """A function is served on loopback, so that it meets the same wire as in production."""
+    with Network() as network:
+        if isinstance(target, str):
+            registration = {"url": target, "allowInsecureHTTP": True, **(webhook or {})}
+            yield Subject(Transports(network), name or "UnderTest", veto, registration)
+            return
+        with network.loop.entered(running([target], ServerOptions())) as url:
+            include = target.include if isinstance(target, Strategy) else ()
+            declared = {"url": url, "annotations": target.annotations, "include": include}
+            name = name or (f"Remote{target.name}" if target.name in BUILT_IN else target.name)
+            yield Subject(
+                Transports(network), name, isinstance(target, Veto), {**declared, **(webhook or {})}
+            )
+
+
+def snapshot_of(objects: Iterable[Object]) -> Snapshot:
+    """Raises InputError. Stricter than a snapshot file, since here every object is meant."""
+    store = Store()
+    for value in objects:
+        label = f"{value.get('kind')} {_name(value)}"
+        if (kind := kind_named(value.get("kind"), value.get("apiVersion"))) is None:
+            raise InputError(f"{label}: the host does not read this kind")
+        try:
+            if not store.put(object_from_value(value, kind)):
+                raise InputError(f"{label}: there are two of this name")
+        except ConformError as error:
+            raise InputError(f"{label}: {error}") from None
+    return store.snapshot()
+
+
+def _name(value: Object) -> object:
+    metadata = value.get("metadata")
+    return metadata.get("name") if isinstance(metadata, Mapping) else "with no name"
+
+
+def short_name(entry: Eviction) -> str:
+    """The namespace is left out where it is `default`."""
+    return (
+        f"{entry.namespace}/{entry.name}".removeprefix("default/")
+        if entry.name
+        else f"UID {entry.uid}"
+    )
+
+
+def faults_in(report: Report) -> list[str]:
+    """What the subject did wrong, whichever pods it chose."""
+    invalid = (r for r in report.refusals if r.code in (Code.NOT_OFFERED, Code.DUPLICATE))
+    return [
+        *(notice.message for notice in report.errors),
+        *(
+            f"$.evictions[*].podUID: expected a candidate, once; got {short_name(r)}: {r.message}"
+            for r in invalid
+        ),
+    ]
+
+
+@dataclass(frozen=True)
+class Check:
+    """The result of one case, replay or protocol check. It passed if it has no faults."""
+
+    title: str
+    faults: list[str]
+    note: str = ""
+
+    def __str__(self) -> str:
+        lines = [
+            f"{'FAIL' if self.faults else 'ok  '} {self.title}{self.note and f' ({self.note})'}"
+        ]
+        lines += [f"       {fault}" for fault in self.faults[:20]]
+        if self.faults[20:]:
+            lines.append(f"       and {len(self.faults) - 20:,} more")
+        return "\n".join(printable(line) for line in lines)
