@@ -1,0 +1,61 @@
+import logging
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.commands import Cli
+from tests.support.control_plane import ControlPlane
+from tests.support.http import ScriptedServer
+from tests.support.processes import AMBIENT
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.cluster)
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """No test can find a cluster that it did not start."""
+    for name in AMBIENT:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    handlers = logging.getLogger().handlers[:]
+    yield
+    logging.getLogger().handlers = handlers
+
+
+@pytest.fixture
+def cli(tmp_path, capsys):
+    return Cli(tmp_path, capsys)
+
+
+@pytest.fixture
+def serve():
+    """Starts scripted HTTP servers that last until the test ends."""
+    with ExitStack() as stack:
+        yield lambda script, tls=None: stack.enter_context(ScriptedServer(script, tls))
+
+
+@pytest.fixture(scope="session")
+def _control_plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def cluster(_control_plane):
+    """The real control plane, with nothing in it."""
+    _control_plane.reset()
+    return _control_plane

@@ -1,0 +1,33 @@
+"""Short ways to write policies."""
+
+from host.strategies import BUILT_IN
+
+
+def profile(strategies, *, name="main", evictor=None, vetoes=(), **keys):
+    """`strategies` maps names to args. Each is enabled where it belongs."""
+    configs = [{"name": strategy, "args": args} for strategy, args in strategies.items()]
+    plugins = {"preevictionfilter": {"enabled": list(vetoes)}}
+    for strategy in strategies:
+        point = BUILT_IN[strategy].extension_point if strategy in BUILT_IN else "deschedule"
+        plugins.setdefault(point, {"enabled": []})["enabled"].append(strategy)
+    configs.append({"name": "DefaultEvictor", "args": evictor or {}})
+    return {"name": name, "pluginConfig": configs, "plugins": plugins, **keys}
+
+
+def policy(strategies=None, *, evictor=None, vetoes=(), **top):
+    profiles = [profile(strategies or {}, evictor=evictor, vetoes=vetoes)]
+    return {
+        "apiVersion": "descheduler/v1alpha2",
+        "kind": "DeschedulerPolicy",
+        "profiles": profiles,
+        **top,
+    }
+
+
+def webhook_policy(url, top=None, evictor=None, **registration):
+    """One remote strategy, named Hook."""
+    webhooks = [{"name": "Hook", "url": url, **registration}]
+    return policy({"Hook": {}}, evictor=evictor, webhooks=webhooks, **(top or {}))
+
+
+EVERY_RUNNING_POD = {"PodLifeTime": {"states": ["Running"]}}
