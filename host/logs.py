@@ -1,24 +1,54 @@
 """Logs go to standard error, one line each."""
 
+import json
 import logging
 import sys
 import time
+
+import msgspec
 
 from host.text import printable
 
 log = logging.getLogger("descheduler")
 
 
-class _LineFormatter(logging.Formatter):
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
     def format(self, record: logging.LogRecord) -> str:
         moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-        return f"{moment} {record.levelname.lower()} {printable(record.getMessage(), 2000)}"
+        level, message = record.levelname.lower(), record.getMessage()
+        if record.exc_info and record.exc_info[1]:
+            message += f": {record.exc_info[1]!r}"
+        if not self._as_json:
+            return f"{moment} {level} {printable(message, 2000)}"
+        fields = msgspec.to_builtins(getattr(record, "entry", {}))
+        return json.dumps(
+            {"time": moment, "level": level, "msg": printable(message, 2000), **fields}
+        )
 
 
-def configure_logs(verbosity: int) -> None:
+def configure_logs(verbosity: int, logging_format: str = "text") -> None:
     """As upstream's `--v`: 1 adds evictions and refusals, 4 why each pod is protected."""
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(_LineFormatter())
+    handler.setFormatter(_Formatter(as_json=logging_format == "json"))
     level = logging.DEBUG if verbosity >= 4 else logging.INFO if verbosity >= 1 else logging.WARNING
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     log.setLevel(level)
+
+
+class Complaint:
+    """A lasting fault is logged when it starts or changes, not each time that it is met."""
+
+    def __init__(self) -> None:
+        self.current: str | None = None
+
+    def make(self, message: str) -> None:
+        if message != self.current:
+            log.warning("%s", message)
+        self.current = message
+
+    def clear(self) -> None:
+        self.current = None

@@ -1,5 +1,7 @@
 import logging
 from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +10,7 @@ from tests.support.commands import Cli
 from tests.support.control_plane import ControlPlane
 from tests.support.http import ScriptedServer
 from tests.support.processes import AMBIENT
+from tests.support.service import Service
 
 settings.register_profile(
     "seeded",
@@ -59,3 +62,19 @@ def cluster(_control_plane):
     """The real control plane, with nothing in it."""
     _control_plane.reset()
     return _control_plane
+
+
+@pytest.fixture
+def start_service(cluster, cli, tmp_path):
+    """Starts hosts that last until the test ends. `policy` is its content, or a path."""
+    numbers = count()
+
+    def start(policy, *flags, kubeconfig=None, **options):
+        file = policy if isinstance(policy, Path) else cli.file(policy)
+        log = tmp_path / f"service-{next(numbers)}.log"
+        return stack.enter_context(
+            Service(kubeconfig or cluster.kubeconfig, file, log, *flags, **options)
+        )
+
+    with ExitStack() as stack:
+        yield start

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from host.calls.breakers import Breakers
 from host.calls.recording import Recorder
 from host.calls.replies import Reply, decode_reply
 from host.cluster.objects import StrategyResource
 from host.cluster.snapshot import Snapshot
 from host.errors import StrategyError
 from host.net.network import Network
+from host.pipeline.ports import Observer
 from host.policy.model import BrokenPlugin, Resource, Step
 from host.policy.webhooks import Webhook
 from host.strategies import BUILT_IN
@@ -28,10 +30,12 @@ if TYPE_CHECKING:
 
 
 class Transports:
-    """What outlives a cycle: connections, and the recorder."""
+    """What outlives a cycle: connections, breakers, the observer and the recorder."""
 
-    def __init__(self, network: Network, record_dir: str | None = None) -> None:
-        self.network = network
+    def __init__(
+        self, network: Network, record_dir: str | None = None, observer: Observer | None = None
+    ) -> None:
+        self.network, self.observer, self.breakers = network, observer or Observer(), Breakers()
         self.recorder = Recorder(record_dir) if record_dir else None
 
     @cached_property
@@ -57,11 +61,7 @@ class Dispatcher:
         replies: list[Reply] = []
         try:
             if isinstance(step.target, Webhook):
-                posting = self.transports.webhooks.post_all(
-                    step.target, self.policy_folder, requests
-                )
-                bodies = zip(self.transports.network.run(posting), requests, strict=True)
-                replies = [decode_reply(body, kind, request.uid) for body, request in bodies]
+                replies = self._remote(step.target, requests, kind)
             else:
                 replies = [self._in_process(step, request, kind) for request in requests]
         except StoppedError:
@@ -71,6 +71,15 @@ class Dispatcher:
                 for index, request in enumerate(requests):
                     recorder.save(step.name, request, replies[index] if replies else None)
         return replies
+
+    def _remote(
+        self, webhook: Webhook, requests: Sequence[Request], kind: type[Reply]
+    ) -> list[Reply]:
+        transports = self.transports
+        with transports.breakers.of(webhook).guarding(), transports.observer.webhook(webhook.name):
+            posting = transports.webhooks.post_all(webhook, self.policy_folder, requests)
+            bodies = zip(transports.network.run(posting), requests, strict=True)
+            return [decode_reply(body, kind, request.uid) for body, request in bodies]
 
     def _in_process(self, step: Step, request: Request, kind: type[Reply]) -> Reply:
         function = self._function(step)

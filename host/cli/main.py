@@ -78,5 +78,5 @@ def _dispatch(arguments: list[str], catalog: Catalog) -> int:
     command.add_flags(parser)
     flags.add_verbosity(parser)
     parsed = parser.read(arguments)
-    configure_logs(parsed.v)
+    configure_logs(parsed.v, getattr(parsed, "logging_format", "text"))
     return command.execute(parsed, catalog)

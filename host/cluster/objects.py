@@ -44,6 +44,7 @@ class Metadata(Part, frozen=True):
     namespace: str = ""
     uid: str = ""
     generation: int = 0
+    resource_version: str = ""
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
     labels: dict[str, str] = {}

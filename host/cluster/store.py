@@ -1,6 +1,7 @@
 """Collects objects as they are read, keeping only the slim form of each."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from host.cluster import objects
@@ -13,17 +14,35 @@ _MEASURED = {"cpu", "memory"}
 
 
 class Store:
-    def __init__(self) -> None:
-        self._slimmer = Slimmer()
+    """One thread may change it while another takes snapshots."""
+
+    def __init__(self, slimmer: Slimmer | None = None) -> None:
+        self._slimmer = slimmer or Slimmer()
         self._items: dict[Kind, dict[Key, Any]] = {kind: {} for kind in KINDS}
         self.unread: dict[Kind, str] = {}
 
     def put(self, item: ApiObject) -> bool:
         """Add an object. Returns False if a different one already has its name."""
         value = self._slim(item)
-        key = item.metadata.namespace, item.metadata.name
-        kept = self._items[type(item)].setdefault(key, value)
+        kept = self._items[type(item)].setdefault(key_of(item), value)
         return kept is value or bool(kept == value)
+
+    def update(self, item: ApiObject) -> None:
+        self._items[type(item)][key_of(item)] = self._slim(item)
+
+    def remove(self, item: ApiObject) -> None:
+        self._items[type(item)].pop(key_of(item), None)
+
+    def of_kind(self, kind: Kind) -> Mapping[Key, Any]:
+        return self._items[kind]
+
+    def staging(self) -> "Store":
+        """For a list that must be complete before it replaces what is here."""
+        return Store(self._slimmer)
+
+    def adopt(self, kind: Kind, staging: "Store") -> None:
+        self._items[kind] = staging._items[kind]
+        self.unread.pop(kind, None)
 
     def clear(self, kind: Kind) -> None:
         self._items[kind] = {}
@@ -43,11 +62,11 @@ class Store:
         )
 
     def _sorted(self, kind: Kind) -> tuple[Any, ...]:
-        items = self._items[kind]
+        items = self._items[kind].copy()
         return tuple(items[key] for key in sorted(items))
 
     def _by_name(self, kind: Kind) -> dict[str, Any]:
-        items = self._items[kind]
+        items = self._items[kind].copy()
         return {key[1]: items[key] for key in sorted(items)}
 
     def _slim(self, item: ApiObject) -> Any:
@@ -67,6 +86,10 @@ class Store:
             case objects.PodMetrics():
                 return _pod_usage(item)
         return item
+
+
+def key_of(item: ApiObject) -> Key:
+    return item.metadata.namespace, item.metadata.name
 
 
 def _pod_usage(metrics: objects.PodMetrics) -> FrozenDict[int] | None:

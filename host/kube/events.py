@@ -11,7 +11,7 @@ from urllib.parse import quote
 from host.errors import ClusterError
 from host.kube.client import ApiClient, explain
 from host.kube.throttle import Throttle
-from host.logs import log
+from host.logs import Complaint
 from host.pipeline.report import Eviction
 from host.text import cut_to_bytes
 
@@ -59,7 +59,7 @@ class EventWriter:
         self._throttle = Throttle(client.options.qps, client.options.burst)
         self._queue: asyncio.Queue[dict[str, Any]] = asyncio.Queue(MAX_WAITING)
         self._worker: asyncio.Task[None] | None = None
-        self._complained = False
+        self._complaint = Complaint()
 
     async def add(self, event: dict[str, Any]) -> None:
         self._worker = self._worker or asyncio.create_task(self._work())
@@ -86,12 +86,12 @@ class EventWriter:
                 await self._throttle.wait()
                 answer = await self._client.send("POST", path, event, seconds=FLUSH_SECONDS)
                 if not answer.ok:
-                    self._complain(explain(answer, "create events.events.k8s.io"))
+                    self._complain(
+                        explain(answer, "create events.events.k8s.io").partition(" (")[0]
+                    )
             except ClusterError as error:
                 self._complain(str(error))
             self._queue.task_done()
 
     def _complain(self, cause: str) -> None:
-        if not self._complained:
-            self._complained = True
-            log.warning("some Events were not written: %s", cause)
+        self._complaint.make(f"some Events were not written: {cause}")

@@ -51,7 +51,7 @@ class ApiEvictor:
             return Refused(Code.STOPPED, f"{self._unanswered} evictions in a row went unanswered")
         return self._guard()
 
-    def evict(self, eviction: Eviction) -> Refused | None:
+    def evict(self, eviction: Eviction, recheck: Callable[[], Refused | None]) -> Refused | None:
         if known := self._forbidden.get(eviction.namespace):
             return known
         refused: Refused | None = tenacity.Retrying(
@@ -61,7 +61,7 @@ class ApiEvictor:
             ),
             stop=tenacity.stop_after_attempt(OVERLOAD_ATTEMPTS),
             retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-        )(self._attempt, eviction)
+        )(self._attempt, eviction, recheck)
         if refused is None:
             self._announce(event_about(eviction, detail=_detail(eviction)))
         elif refused.code is Code.FORBIDDEN:
@@ -77,12 +77,12 @@ class ApiEvictor:
                 self._announced_limits.add(key)
                 self._announce_failure(refusal, refusal.message)
 
-    def _attempt(self, eviction: Eviction) -> Refused | None:
+    def _attempt(self, eviction: Eviction, recheck: Callable[[], Refused | None]) -> Refused | None:
         try:
             self._network.run(self._client.throttle.wait())
         except StoppedError:
             return _STOPPED
-        if halt := self.halted():
+        if halt := self.halted() or recheck():
             return halt
         # Once sent, it is awaited even if we are told to stop, so that the report is true.
         refused = self._network.loop.run(self._post(eviction))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -43,8 +43,13 @@ class Network:
         from host.net.http import new_session
 
         session = self.loop.run(new_session())
-        self._cleanup.callback(lambda: self.loop.run(session.close()))
+        self.at_exit(session.close)
         return session
+
+    def at_exit(self, close: Callable[[], Coroutine[Any, Any, object]]) -> None:
+        """These run on the loop, the last one first."""
+        loop = self.loop
+        self._cleanup.callback(lambda: loop.run(close()))
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         """Wait for work that may be abandoned. Raises StoppedError."""

@@ -7,9 +7,9 @@ from msgspec.structs import asdict
 
 from host.pipeline.allowances import Allowances
 from host.pipeline.journal import Journal
-from host.pipeline.ports import Evictor
+from host.pipeline.ports import Ports
 from host.pipeline.profile_view import ProfileView
-from host.pipeline.report import Code, Eviction, Refusal, Refused
+from host.pipeline.report import POD_GONE, POD_REPLACED, Code, Eviction, Refusal, Refused
 from host.pipeline.vetoes import MAX_REASON, Vetoes
 from host.policy.model import Step
 from host.text import printable
@@ -26,7 +26,7 @@ class Admission:
     offered: Sequence[Pod]
     allowances: Allowances
     vetoes: Vetoes
-    evictor: Evictor | None
+    ports: Ports
     journal: Journal
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     gone: list[Pod] = field(default_factory=list)
@@ -64,15 +64,25 @@ class Admission:
                 if not decision.expect_refusal and not self._own_refusal(later):
                     yield later_entry
 
-        refused = self._own_refusal(pod) or (self.evictor.halted() if self.evictor else None)
+        evictor = self.ports.evictor
+        refused = self._own_refusal(pod) or (evictor.halted() if evictor else None)
         refused = refused or self.vetoes.refusal(entry, upcoming)
-        if refused or self.evictor is None:
+        if refused or evictor is None:
             return refused or self.allowances.disruptions.forecast(pod)[0]
         # The API server judges budgets: operators rely on seeing evictions that it will refuse.
-        refused = self.evictor.evict(entry)
+        refused = evictor.evict(entry, lambda: self._changed_since(pod))
         if refused and refused.code is Code.DISRUPTION_BUDGET:
             self.allowances.disruptions.exhaust(pod)
         return refused
+
+    def _changed_since(self, pod: Pod) -> Refused | None:
+        if self.ports.latest is None:
+            return None
+        latest = self.ports.latest((pod.namespace, pod.name))
+        if latest is None or latest.view.uid != pod.uid:
+            return POD_GONE if latest is None else POD_REPLACED
+        reason = self.view.protections.why_protected(latest)
+        return Refused(Code.NOW_PROTECTED, f"since it was chosen: {reason}") if reason else None
 
     def _own_refusal(self, pod: Pod) -> Refused | None:
         return self.allowances.own_refusal(pod, self.view, self.step)
@@ -101,8 +111,8 @@ class Admission:
     def _refuse(self, entry: Eviction, refused: Refused) -> None:
         refusal = Refusal(**asdict(entry), code=refused.code, message=printable(refused.message))
         self.journal.refused(refusal)
-        if self.evictor:
-            self.evictor.refused(refusal)
+        if self.ports.evictor:
+            self.ports.evictor.refused(refusal)
 
     def _entry(self, decision: Decision) -> Eviction:
         record = self.view.state.by_uid.get(decision.pod_uid)

@@ -1,5 +1,7 @@
 """One cycle: every enabled strategy in turn, on one snapshot."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 
@@ -9,7 +11,7 @@ from host.pipeline.admission import Admission
 from host.pipeline.allowances import Allowances
 from host.pipeline.disruptions import Disruptions
 from host.pipeline.journal import Journal
-from host.pipeline.limits import Limits
+from host.pipeline.limits import Limits, Spent
 from host.pipeline.offers import Offer
 from host.pipeline.ports import Ports
 from host.pipeline.profile_view import ProfileView
@@ -24,24 +26,38 @@ MAX_ROUNDS = 10
 MAX_WARNINGS = 20
 
 
-def run_cycle(policy: Policy, snapshot: Snapshot, now: datetime, ports: Ports) -> Report:
+@dataclass(frozen=True)
+class Extent:
+    """Which strategies a cycle runs, and how much of its limits earlier cycles have used."""
+
+    includes: Callable[[Profile, Step], bool] = lambda profile, step: True
+    spent: Spent = field(default_factory=Spent)
+
+
+def run_cycle(
+    policy: Policy, snapshot: Snapshot, now: datetime, ports: Ports, extent: Extent | None = None
+) -> Report:
     """Raises InputError, before anything is evicted, if the policy does not suit the cluster."""
+    extent = extent or Extent()
     for profile in policy.profiles:
         priority_threshold(profile, snapshot)
-    cycle = _Cycle(policy, snapshot, now, ports)
+    cycle = _Cycle(policy, snapshot, now, ports, Limits(policy.document, extent.spent))
     for profile, step in policy.strategies():
-        cycle.run(profile, step)
+        if extent.includes(profile, step):
+            with ports.observer.strategy(profile.name, step.name):
+                cycle.run(profile, step)
+    ports.observer.reported(cycle.journal.report)
     return cycle.journal.report
 
 
 class _Cycle:
-    def __init__(self, policy: Policy, snapshot: Snapshot, now: datetime, ports: Ports) -> None:
+    def __init__(
+        self, policy: Policy, snapshot: Snapshot, now: datetime, ports: Ports, limits: Limits
+    ) -> None:
         self._policy, self._now, self._ports = policy, now, ports
         self.journal = Journal(Report(now=now, dry_run=ports.evictor is None))
         self._state = ClusterState.of(snapshot)
-        self._allowances = Allowances(
-            Limits(policy.document), Disruptions(snapshot.disruption_budgets)
-        )
+        self._allowances = Allowances(limits, Disruptions(snapshot.disruption_budgets))
         self._views: dict[Profile, ProfileView] = {}
         self._failed_vetoes: dict[str, str] = {}
 
@@ -70,12 +86,12 @@ class _Cycle:
         return self._views[profile]
 
     def _admission(self, view: ProfileView, step: Step, offer: Offer) -> Admission:
-        allowances, evictor = self._allowances, self._ports.evictor
+        allowances, ports = self._allowances, self._ports
         if step.settings.dry_run:
-            allowances, evictor = allowances.fork(), None
-        caller, failed = self._ports.caller, self._failed_vetoes
-        vetoes = Vetoes(view, caller, self.journal, failed, dry_run=evictor is None)
-        return Admission(view, step, offer.candidates, allowances, vetoes, evictor, self.journal)
+            allowances, ports = allowances.fork(), replace(ports, evictor=None)
+        dry_run = ports.evictor is None
+        vetoes = Vetoes(view, ports.caller, self.journal, self._failed_vetoes, dry_run=dry_run)
+        return Admission(view, step, offer.candidates, allowances, vetoes, ports, self.journal)
 
     def _run_rounds(self, offer: Offer, admission: Admission) -> None:
         step, profile = admission.step, admission.view.profile.name
@@ -104,6 +120,6 @@ class _Cycle:
         self.journal.report.strategies.append(run)
 
     def _may_replan(self, offer: Offer, admission: Admission) -> bool:
-        halted = admission.evictor and admission.evictor.halted()
+        halted = admission.ports.evictor and admission.ports.evictor.halted()
         left = admission.allowances.limits.total_left(admission.step)
         return offer.allows_replanning and not halted and left != 0

@@ -14,12 +14,26 @@ class Journal:
         self.report.evictions.append(entry)
         verb = "would evict" if self.report.dry_run else "evicted"
         where = entry.namespace, entry.name, entry.node
-        log.info("%s: %s %s/%s from %s: %s", entry.strategy, verb, *where, entry.reason)
+        log.info(
+            "%s: %s %s/%s from %s: %s",
+            entry.strategy,
+            verb,
+            *where,
+            entry.reason,
+            extra={"entry": entry},
+        )
 
     def refused(self, entry: Refusal) -> None:
         self.report.refusals.append(entry)
         pod = f"{entry.namespace}/{entry.name}" if entry.name else entry.uid
-        log.info("%s: refused %s: %s: %s", entry.strategy, pod, entry.code, entry.message)
+        log.info(
+            "%s: refused %s: %s: %s",
+            entry.strategy,
+            pod,
+            entry.code,
+            entry.message,
+            extra={"entry": entry},
+        )
 
     def error(self, profile: str, strategy: str, message: str) -> None:
         notice = Notice(profile=profile, strategy=strategy, message=printable(message))

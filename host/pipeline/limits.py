@@ -9,6 +9,8 @@ from host.policy.document import PolicyDocument
 from host.policy.model import Step
 from webhook_sdk import Budget, Pod
 
+Spent = Counter[tuple[Code, str]]
+
 _WORDS = {
     Code.TOTAL_LIMIT: "total",
     Code.NODE_LIMIT: "node",
@@ -18,11 +20,11 @@ _WORDS = {
 
 
 class Limits:
-    def __init__(self, document: PolicyDocument) -> None:
+    def __init__(self, document: PolicyDocument, spent: Spent) -> None:
         self._total = document.max_no_of_pods_to_evict_total
         self._per_node = document.max_no_of_pods_to_evict_per_node
         self._per_namespace = document.max_no_of_pods_to_evict_per_namespace
-        self._spent: Counter[tuple[Code, str]] = Counter()
+        self._spent = spent
 
     def fork(self) -> "Limits":
         forked = copy.copy(self)

@@ -1,11 +1,12 @@
 """What a cycle needs from the outside world."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from host.cluster.snapshot import Key
-from host.pipeline.report import Eviction, Refusal, Refused
+from host.cluster.snapshot import Key, PodRecord
+from host.pipeline.report import Eviction, Refusal, Refused, Report
 from host.policy.model import Step
 from webhook_sdk import StrategyRequest, StrategyResponse, UsageQuery, VetoRequest, VetoResponse
 from webhook_sdk.views import Resources
@@ -37,10 +38,28 @@ class Evictor(Protocol):
     def halted(self) -> Refused | None:
         """Why nothing more may be evicted in this cycle, if that is so."""
 
-    def evict(self, eviction: Eviction) -> Refused | None: ...
+    def evict(self, eviction: Eviction, recheck: Callable[[], Refused | None]) -> Refused | None:
+        """`recheck` must be asked at the last moment before each request."""
 
     def refused(self, refusal: Refusal) -> None:
         """Told of every refusal, whoever made it."""
+
+
+class Observer:
+    """Where metrics and tracing hook in. This one observes nothing."""
+
+    def cycle(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def strategy(self, profile: str, name: str) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def webhook(self, name: str) -> AbstractContextManager[Mapping[str, str]]:
+        """Gives headers to send."""
+        return nullcontext({})
+
+    def reported(self, report: Report) -> None:
+        pass
 
 
 @dataclass(frozen=True)
@@ -48,3 +67,6 @@ class Ports:
     caller: Caller
     meter: Meter
     evictor: Evictor | None = None
+    observer: Observer = field(default_factory=Observer)
+    # The pod of this name as a watch-fed cache has it now, where there is such a cache.
+    latest: Callable[[Key], PodRecord | None] | None = None

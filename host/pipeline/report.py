@@ -22,8 +22,10 @@ class Code(StrEnum):
     STRATEGY_LIMIT = "StrategyLimit"
     VETOED = "Vetoed"
     VETO_FAILED = "VetoFailed"
+    NOW_PROTECTED = "NowProtected"
     DRY_RUN = "DryRun"
     STALE_SNAPSHOT = "StaleSnapshot"
+    LEASE_LOST = "LeaseLost"
     STOPPED = "Stopped"
     DISRUPTION_BUDGET = "PodDisruptionBudget"
     OVERLAPPING_BUDGETS = "OverlappingBudgets"
@@ -39,6 +41,10 @@ class Code(StrEnum):
 class Refused(NamedTuple):
     code: Code
     message: str
+
+
+POD_GONE = Refused(Code.POD_GONE, "it no longer exists")
+POD_REPLACED = Refused(Code.POD_REPLACED, "another pod has taken its name since it was read")
 
 
 class Eviction(Record, frozen=True, kw_only=True):
@@ -84,3 +90,7 @@ class Report(Struct, kw_only=True, rename="camel"):
     errors: list[Notice] = []
     warnings: list[Notice] = []
     strategies: list[StrategyRun] = []
+
+    def possibly_evicted(self) -> list[Eviction]:
+        """The evictions, and the attempts whose outcome is not known."""
+        return [*self.evictions, *(r for r in self.refusals if r.code is Code.OUTCOME_UNKNOWN)]

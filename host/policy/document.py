@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from host.durations import Duration
+from host.durations import Duration, parse_duration
 from host.net.urls import url_problem
 from host.policy.evictor_args import check_duration, check_selector_text
+from host.policy.reactive import Reactive
 from host.policy.webhooks import Webhook
 from host.strategies.arguments import Count
 from webhook_sdk import Args, ArgumentError
+from webhook_sdk.conform import suggest
 from webhook_sdk.shapes import Record
 
 API_VERSION = "descheduler/v1alpha2"
@@ -124,9 +126,16 @@ class Safety(Args, frozen=True, kw_only=True):
 
     max_snapshot_age: Duration = "300s"
     """Evicting stops once the cluster state that the decisions rest on is this old."""
+    max_cache_age: Duration = "60s"
+    """The service evicts nothing while its cache was last known to be current this long ago."""
 
     def __post_init__(self) -> None:
         check_duration("maxSnapshotAge", self.max_snapshot_age)
+        check_duration("maxCacheAge", self.max_cache_age)
+        if parse_duration(self.max_cache_age) < 5:
+            raise ArgumentError(
+                "maxCacheAge", "a watch cannot be confirmed more often than every 5s"
+            )
 
 
 class PolicyDocument(Record, frozen=True, kw_only=True):
@@ -160,9 +169,19 @@ class PolicyDocument(Record, frozen=True, kw_only=True):
     """The sources of measured usage that strategies may ask for."""
     safety: Safety = Safety()
     """Safeguards that upstream lacks."""
+    reactive: Reactive = Reactive()
+    """Running strategies as soon as a node changes."""
 
     def __post_init__(self) -> None:
         check_selector_text("nodeSelector", self.node_selector)
+        points = (
+            point for p in self.profiles for point in (p.plugins.deschedule, p.plugins.balance)
+        )
+        enabled = sorted({name for point in points for name in point.enabled})
+        for name in self.reactive.subscriptions.keys() - enabled:
+            raise ArgumentError(
+                f"reactive.subscriptions.{name}", f"no profile enables it; {suggest(name, enabled)}"
+            )
         sources = [provider.source for provider in self.metrics_providers]
         if len(set(sources)) != len(sources):
             raise ArgumentError("metricsProviders", "lists a source twice")

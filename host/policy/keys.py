@@ -12,7 +12,7 @@ from webhook_sdk.conform import Conformer, KeyPath, Problem, nearest
 
 _DOCUMENTED_SPELLINGS = ("preEvictionFilter",)
 # Loading these with a mere warning would run without a safeguard that the author counts on.
-_UNSUPPORTED = ("rateLimits", "reactive")
+_UNSUPPORTED = ("rateLimits",)
 
 
 class PolicyConformer(Conformer):

@@ -1,12 +1,14 @@
 """A cycle on a cluster that is listed for it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from host.calls.dispatch import Dispatcher, Transports
 from host.cluster.objects import KINDS, ApiObject, Kind, NodeMetrics, PodMetrics
-from host.cluster.snapshot import Snapshot
+from host.cluster.snapshot import Key, PodRecord, Snapshot
 from host.cluster.store import Store
 from host.durations import parse_duration
 from host.errors import ClusterError
@@ -18,12 +20,16 @@ from host.kube.options import ClusterOptions
 from host.kube.secrets import read_token
 from host.kube.strategy_status import write_statuses
 from host.logs import log
-from host.pipeline.cycle import run_cycle
+from host.pipeline.cycle import Extent, run_cycle
 from host.pipeline.needs import kinds_needed
-from host.pipeline.ports import Evictor, Ports
+from host.pipeline.ports import Ports
 from host.pipeline.report import Code, Refused, Report
 from host.policy.model import Policy
+from host.threads import StoppedError
 from host.usage.meter import CycleMeter
+from webhook_sdk.views import Resources
+
+Guard = Callable[[], Refused | None]
 
 
 class EvictionsImpossibleError(ClusterError):
@@ -34,10 +40,20 @@ class EvictionsImpossibleError(ClusterError):
         self.report = report
 
 
+@dataclass(frozen=True)
+class Cached:
+    """What the service's cache adds to a cycle."""
+
+    latest: Callable[[Key], PodRecord | None]
+    node_usage: Callable[[], Mapping[str, Resources]]
+
+
 class Cluster:
     def __init__(self, options: ClusterOptions, transports: Transports) -> None:
-        self._transports, self._network = transports, transports.network
+        self.transports, self._network = transports, transports.network
         self.client = ApiClient(self._network.open_session(), options)
+        self._events = EventWriter(self.client)
+        self._network.at_exit(self._events.close)
 
     def read(self, kinds: Iterable[Kind]) -> Snapshot:
         store = Store()
@@ -52,14 +68,25 @@ class Cluster:
             log.info("the snapshot has no %s: %s", kind.KIND, cause)
         return sink.items
 
-    def ports(self, policy: Policy, snapshot: Snapshot, evictor: Evictor | None = None) -> Ports:
+    def ports(self, policy: Policy, snapshot: Snapshot, cached: Cached | None = None) -> Ports:
+        """For a cycle that evicts nothing."""
+
+        def read_metrics() -> Snapshot:
+            smoothed = cached.node_usage() if cached else {}
+            if not smoothed:
+                return self.read([NodeMetrics, PodMetrics])
+            return replace(self.read([PodMetrics]), node_usage=smoothed)
+
         meter = CycleMeter(
             self._network,
             policy.document.prometheus,
-            read_metrics=lambda: self.read([NodeMetrics, PodMetrics]),
+            read_metrics,
             read_secret=lambda secret: self._network.run(read_token(self.client, secret)),
         )
-        return Ports(Dispatcher(self._transports, snapshot, policy.folder), meter, evictor)
+        caller = Dispatcher(self.transports, snapshot, policy.folder)
+        return Ports(
+            caller, meter, None, self.transports.observer, cached.latest if cached else None
+        )
 
     def plan(self, policy: Policy, now: datetime | None = None) -> Report:
         snapshot = self.read(kinds_needed(policy))
@@ -67,38 +94,38 @@ class Cluster:
 
     def evict(self, policy: Policy) -> Report:
         """Raises ClusterError only when nothing was evicted, so that running again is harmless."""
-        listed_at = time.monotonic()
+        guard = age_guard(policy)
         snapshot = self.read(kinds_needed(policy))
-        max_age = policy.document.safety.max_snapshot_age
-        deadline = listed_at + parse_duration(max_age)
-        stale = Refused(
-            Code.STALE_SNAPSHOT,
-            f"the cluster was read more than {max_age} ago (safety.maxSnapshotAge)",
-        )
-        events = EventWriter(self.client)
-        evictor = ApiEvictor(
-            self._network,
-            self.client,
-            events,
-            policy.document,
-            lambda: stale if time.monotonic() > deadline else None,
-        )
-        try:
-            report = run_cycle(
-                policy, snapshot, datetime.now(UTC), self.ports(policy, snapshot, evictor)
-            )
-        finally:
-            self._network.loop.run(events.close())
-        self._network.loop.run(write_statuses(self.client, snapshot.strategy_resources, report))
-        if (
-            evictor.fault
-            and not report.evictions
-            and all(r.code != Code.OUTCOME_UNKNOWN for r in report.refusals)
-        ):
-            raise EvictionsImpossibleError(evictor.fault, report)
-        if evictor.fault:
-            log.error("%s", evictor.fault)
+        report, fault = self.evicting_cycle(policy, snapshot, guard)
+        if fault and not report.possibly_evicted():
+            raise EvictionsImpossibleError(fault, report)
+        if fault:
+            log.error("%s", fault)
         return report
+
+    def evicting_cycle(
+        self,
+        policy: Policy,
+        snapshot: Snapshot,
+        guard: Guard,
+        cached: Cached | None = None,
+        extent: Extent | None = None,
+    ) -> tuple[Report, str | None]:
+        """The report, and what the user must fix before evictions can work, if anything."""
+        evictor = ApiEvictor(self._network, self.client, self._events, policy.document, guard)
+        ports = replace(self.ports(policy, snapshot, cached), evictor=evictor)
+        report = run_cycle(policy, snapshot, datetime.now(UTC), ports, extent)
+        with suppress(StoppedError):
+            self._network.run(write_statuses(self.client, snapshot.strategy_resources, report))
+        return report, evictor.fault
+
+
+def age_guard(policy: Policy) -> Guard:
+    """Make it just before the cluster is read."""
+    max_age = policy.document.safety.max_snapshot_age
+    deadline = time.monotonic() + parse_duration(max_age)
+    message = f"the cluster was read more than {max_age} ago (safety.maxSnapshotAge)"
+    return lambda: Refused(Code.STALE_SNAPSHOT, message) if time.monotonic() > deadline else None
 
 
 class _ObjectList:

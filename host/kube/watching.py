@@ -1,0 +1,181 @@
+"""Keeping one kind of object current in a store.
+
+Promised: the store holds a complete list plus later changes in order, and `current_as_of` is a time
+at which nothing was missing. Not promised: any order between kinds, or seeing every state that an
+object passed through. A pod that is deleted and recreated may look like one update.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import aiohttp
+import msgspec
+import tenacity
+
+from host.cluster.objects import Kind
+from host.cluster.store import Store, key_of
+from host.errors import ClusterError
+from host.kube.answers import Answer, Status
+from host.kube.client import ApiClient, ApiError
+from host.kube.listing import collection_path, decode_item, list_kind, resource_name, why_unread
+from host.logs import Complaint
+
+# The server sends a bookmark 2 s before a watch times out, so this is the quickest confirmation.
+SHORTEST_WATCH = 3
+GRACE_SECONDS = 5
+QUIET_SECONDS = 0.5
+
+
+class _Event(msgspec.Struct):
+    type: str
+    object: msgspec.Raw
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    resource_version: str
+
+
+class _Bookmark(msgspec.Struct):
+    metadata: _Version
+
+
+_EVENT = msgspec.json.Decoder(_Event)
+
+
+class Reflector:
+    """Watches are kept short on purpose: each that ends on time proves the connection alive."""
+
+    def __init__(
+        self,
+        client: ApiClient,
+        kind: Kind,
+        store: Store,
+        changed: Callable[[Any, Any], None] | None,
+    ) -> None:
+        self._client, self._kind, self._store, self._changed = client, kind, store, changed
+        self._version: str | None = None
+        self._complaint = Complaint()
+        self._confirmed = False
+        self.watch_seconds = SHORTEST_WATCH
+        self.current_as_of: float | None = None
+        self.failure: ClusterError | None = None
+
+    async def run(self) -> None:
+        while True:
+            async for attempt in tenacity.AsyncRetrying(
+                retry=tenacity.retry_if_exception_type(ClusterError),
+                wait=tenacity.wait_random_exponential(0.4, min=0.2, max=15),
+            ):
+                with attempt:
+                    await self._step()
+
+    async def _step(self) -> None:
+        """One watch, after a list if there is no version to resume from."""
+        try:
+            if self._version is None:
+                await self._list()
+            await self._watch()
+        except ClusterError as error:
+            self._note(error)
+            raise
+        self.failure = None
+        self._complaint.clear()
+
+    def _note(self, error: ClusterError) -> None:
+        self._confirmed, self.failure = False, error
+        code = error.answer.code if isinstance(error, ApiError) else None
+        too_new = (
+            isinstance(error, ApiError)
+            and error.answer.cause("ResourceVersionTooLarge") is not None
+        )
+        if (
+            isinstance(error, ApiError)
+            and code in (403, 404)
+            and self._kind.OPTIONAL
+            and not self._version
+        ):
+            self._store.clear(self._kind)
+            self._store.unread[self._kind] = why_unread(self._kind, error)
+        elif code != 410:
+            self._complaint.make(str(error))
+        if code in (403, 404, 410) or too_new:
+            self._version = None
+
+    async def _list(self) -> None:
+        started, staging = time.monotonic(), self._store.staging()
+        self._version = await list_kind(self._client, self._kind, staging)
+        before = self._store.of_kind(self._kind)
+        self._store.adopt(self._kind, staging)
+        if self._changed and self.current_as_of is not None:
+            for key, value in self._store.of_kind(self._kind).items():
+                self._changed(before.get(key), value)
+        self.current_as_of, self.failure = started, None
+
+    async def _watch(self) -> None:
+        seconds = self.watch_seconds if self._confirmed else SHORTEST_WATCH
+        params = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version or "",
+            "timeoutSeconds": str(seconds),
+        }
+        started = last_heard = time.monotonic()
+        path, limit = collection_path(self._kind), seconds + GRACE_SECONDS
+        async with self._client.open("GET", path, None, params=params, seconds=limit) as response:
+            if response.status != 200:
+                raise self._error(Answer(response.status, await response.read()))
+            async for line in _lines(response):
+                if self._apply(line):
+                    self._confirm(started + seconds)
+                last_heard = time.monotonic()
+        if time.monotonic() - started < 1:
+            raise ClusterError(f"the watch of {resource_name(self._kind)} ended at once")
+        # While events still flowed, more may have been waiting when the server hung up.
+        if time.monotonic() - last_heard >= QUIET_SECONDS:
+            self._confirm(started + seconds)
+
+    def _confirm(self, latest_possible: float) -> None:
+        """After a pause of this process, what is read now may have been sent long ago."""
+        self.current_as_of, self._confirmed = min(time.monotonic(), latest_possible), True
+
+    def _apply(self, line: bytes) -> bool:
+        """Returns whether the event was a bookmark."""
+        try:
+            event = _EVENT.decode(line)
+            if event.type == "ERROR":
+                code = msgspec.json.decode(event.object, type=Status).code
+                raise self._error(Answer(code, bytes(event.object)))
+            if event.type == "BOOKMARK":
+                self._version = msgspec.json.decode(
+                    event.object, type=_Bookmark
+                ).metadata.resource_version
+                return True
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            raise ClusterError(
+                f"the watch of {resource_name(self._kind)} is damaged: {error}"
+            ) from None
+        item, items = decode_item(event.object, self._kind), self._store.of_kind(self._kind)
+        if event.type == "DELETED":
+            self._store.remove(item)
+        else:
+            before = items.get(key_of(item))
+            self._store.update(item)
+            if self._changed:
+                self._changed(before, items[key_of(item)])
+        self._version = item.metadata.resource_version
+        return False
+
+    def _error(self, answer: Answer) -> ApiError:
+        return ApiError(answer, f"watch {resource_name(self._kind)}")
+
+
+async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """aiohttp's own line reader fails on an object larger than its buffer."""
+    rest = b""
+    async for chunk in response.content.iter_any():
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in filter(None, lines):
+            yield line
+        await asyncio.sleep(0)

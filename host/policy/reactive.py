@@ -1,0 +1,41 @@
+"""The `reactive` section: which strategies run as soon as a node changes."""
+
+from typing import Literal
+
+from host.durations import Duration
+from host.policy.evictor_args import check_duration
+from webhook_sdk import Args
+
+NodeEvent = Literal[
+    "NodeAdded", "NodeTainted", "NodeUntainted", "NodeLabels", "NodeReadiness", "NodeSchedulability"
+]
+
+# Each can give a pod a place to go that it lacked before.
+_NEW_ROOM: tuple[NodeEvent, ...] = (
+    "NodeAdded",
+    "NodeUntainted",
+    "NodeReadiness",
+    "NodeSchedulability",
+)
+_DEFAULTS: dict[str, tuple[NodeEvent, ...]] = {
+    "RemovePodsViolatingNodeTaints": ("NodeTainted", *_NEW_ROOM),
+    "RemovePodsViolatingNodeAffinity": ("NodeLabels", *_NEW_ROOM),
+}
+
+
+class Reactive(Args, frozen=True, kw_only=True):
+    """Only the service reacts. All such runs between two ticks share one set of cycle limits."""
+
+    enabled: bool = False
+    """Whether to react at all."""
+    debounce: Duration = "250ms"
+    """How long nodes must be quiet before the run starts. It waits at most ten times this."""
+    subscriptions: dict[str, tuple[NodeEvent, ...]] = {}
+    """The events that start each strategy, by its name. An entry replaces the default."""
+
+    def __post_init__(self) -> None:
+        check_duration("debounce", self.debounce, positive=False)
+
+    def wakes(self, strategy: str, events: set[NodeEvent] | frozenset[NodeEvent]) -> bool:
+        wanted = self.subscriptions.get(strategy, _DEFAULTS.get(strategy, ()))
+        return self.enabled and not events.isdisjoint(wanted)

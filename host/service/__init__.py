@@ -1,0 +1,1 @@
+"""The long-running service: its cache, its queue of runs, and its HTTPS endpoints."""

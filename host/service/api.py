@@ -1,0 +1,137 @@
+"""The routes under /api/v1."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+
+import aiohttp
+from aiohttp import web
+
+from host.errors import ClusterError
+from host.kube.reviews import DeniedError, Reviewer
+from host.output.formats import as_json
+from host.pipeline.report import Report
+from host.service.forwarding import forward
+from host.service.worker import Worker
+from host.text import printable
+from webhook_sdk.conform import suggest
+
+Handler = Callable[[web.Request], Awaitable[web.Response]]
+
+_PARAMETERS = ("wait", "dryRun", "profile")
+_SWITCHES = {"": True, "true": True, "1": True, "false": False, "0": False}
+
+
+class Api:
+    def __init__(
+        self, worker: Worker, reviewer: Reviewer | None, peers: aiohttp.ClientSession
+    ) -> None:
+        self._worker, self._reviewer, self._peers = worker, reviewer, peers
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/api/v1/trigger", self._guarded("create", "runs", self._trigger)),
+            web.get("/api/v1/runs", self._guarded("list", "runs", self._runs)),
+            web.get("/api/v1/runs/{id}", self._guarded("get", "runs", self._run)),
+            web.get("/api/v1/webhooks", self._guarded("list", "webhooks", self._webhooks)),
+            web.get("/api/v1/status", self._guarded("get", "status", self._status)),
+        ]
+
+    def _guarded(self, verb: str, resource: str, handler: Handler) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            try:
+                await self._check_caller(request, verb, resource)
+                # A body could only be an attempt to pass options, such as a dry run, in vain.
+                if request.body_exists and (await request.content.read(8)).strip() not in (
+                    b"",
+                    b"{}",
+                ):
+                    raise DeniedError(400, "options go in the query string, not in a body")
+                if (elector := self._worker.elector) and elector.term is None:
+                    await elector.try_quietly()
+                    if elector.term is None:
+                        return await forward(self._peers, elector, request)
+                return await handler(request)
+            except DeniedError as error:
+                return _failure(error.status, str(error))
+            except ClusterError as error:
+                return _failure(503, str(error))
+
+        return handle
+
+    async def _check_caller(self, request: web.Request, verb: str, resource: str) -> None:
+        if self._reviewer:
+            scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not token.strip() or not token.isascii():
+                raise DeniedError(401, "send a Kubernetes token as Authorization: Bearer")
+            await self._reviewer.check(token.strip(), verb, resource)
+
+    async def _trigger(self, request: web.Request) -> web.Response:
+        # A misspelt dryRun must not start a run that evicts.
+        for key in request.query:
+            if key not in _PARAMETERS or len(request.query.getall(key)) > 1:
+                raise DeniedError(
+                    400, f"unknown or repeated parameter {key}; {suggest(key, _PARAMETERS)}"
+                )
+        profile, names = (
+            request.query.get("profile"),
+            [p.name for p in self._worker.policies.current.profiles],
+        )
+        if profile is not None and profile not in names:
+            raise DeniedError(400, f"there is no profile {profile!r}; {suggest(profile, names)}")
+        waiter: Future[Report | None] | None = Future() if _switch(request, "wait") else None
+        dry_run = _switch(request, "dryRun") or self._worker.schedule.dry_run
+        run = self._worker.queue.submit("Trigger", dry_run=dry_run, profile=profile, waiter=waiter)
+        if waiter is None:
+            return _json(run.describe(), 202, Location=f"/api/v1/runs/{run.id}")
+        report = await asyncio.wrap_future(waiter)
+        return await asyncio.to_thread(lambda: _json(run.describe(report), 200 if report else 503))
+
+    async def _runs(self, request: web.Request) -> web.Response:
+        return _json({"runs": [run.describe() for run in self._worker.queue.runs()]})
+
+    async def _run(self, request: web.Request) -> web.Response:
+        for run in self._worker.queue.runs():
+            if run.id == request.match_info["id"]:
+                return _json(run.describe(run.report))
+        return _failure(404, "there is no such run; only the latest ones are kept")
+
+    async def _webhooks(self, request: web.Request) -> web.Response:
+        breakers = self._worker.cluster.transports.breakers
+        registered = self._worker.policies.current.document.webhooks
+        return _json({"webhooks": [breakers.of(webhook).describe() for webhook in registered]})
+
+    async def _status(self, request: web.Request) -> web.Response:
+        worker, cache = self._worker, self._worker.cache
+        return _json(
+            {
+                "leader": worker.elector.identity if worker.elector else None,
+                "cacheAgeSeconds": cache.age() if cache else None,
+                "profiles": [profile.name for profile in worker.policies.current.profiles],
+                "policyWarnings": worker.policies.current.warnings,
+                "policyErrors": worker.policies.errors,
+            }
+        )
+
+
+def _switch(request: web.Request, name: str) -> bool:
+    value = request.query.get(name, "false")
+    if value.lower() not in _SWITCHES:
+        raise DeniedError(400, f"{name} must be true or false")
+    return _SWITCHES[value.lower()]
+
+
+def _json(value: object, status: int = 200, **headers: str) -> web.Response:
+    headers["X-Content-Type-Options"] = "nosniff"
+    return web.Response(
+        status=status, text=as_json(value) + "\n", content_type="application/json", headers=headers
+    )
+
+
+def _failure(status: int, message: str) -> web.Response:
+    headers = {
+        401: {"WWW-Authenticate": "Bearer"},
+        429: {"Retry-After": "5"},
+        503: {"Retry-After": "5"},
+    }
+    return _json({"error": printable(message)}, status, **headers.get(status, {}))

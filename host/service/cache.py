@@ -1,0 +1,129 @@
+"""The leader's watch-fed view of the cluster. Its methods are for the worker's thread."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
+
+from host.cluster import objects
+from host.cluster.objects import Kind
+from host.cluster.snapshot import Key, PodRecord, Snapshot
+from host.cluster.store import Store
+from host.durations import parse_duration
+from host.errors import ClusterError
+from host.kube.client import ApiClient, ApiError
+from host.kube.listing import list_kind
+from host.kube.watching import SHORTEST_WATCH, Reflector
+from host.net.network import Network
+from host.pipeline.needs import kinds_needed
+from host.pipeline.report import Eviction
+from host.policy.model import Policy
+from host.threads import StoppedError
+from host.usage.smoothing import SAMPLE_SECONDS, SmoothedUsage
+from webhook_sdk import Node
+
+# How long a run waits for a cache that is failing, as opposed to one that is still loading.
+PATIENCE_SECONDS = 20
+LONGEST_WATCH = 60
+REMEMBER_EVICTED_SECONDS = 600
+
+
+class Cache:
+    def __init__(
+        self, network: Network, client: ApiClient, node_changed: Callable[[Node | None, Node], None]
+    ) -> None:
+        self._network, self._client, self._node_changed = network, client, node_changed
+        self._store, self.usage = Store(), SmoothedUsage()
+        self._reflectors: dict[Kind, Reflector] = {}
+        self._tasks: dict[Kind, Future[None]] = {}
+        self._evicted: dict[str, float] = {}
+
+    def close(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+
+    def age(self) -> float | None:
+        """Seconds since everything was last known to be current. None before the first list."""
+        times = [
+            r.current_as_of
+            for kind, r in self._reflectors.copy().items()
+            if kind not in self._store.unread
+        ]
+        known = [moment for moment in times if moment is not None]
+        return time.monotonic() - min(known) if times and len(known) == len(times) else None
+
+    def wait_until_current(self, policy: Policy) -> None:
+        """Raises ClusterError or StoppedError."""
+        max_age = parse_duration(policy.document.safety.max_cache_age)
+        self._follow(policy, max_age)
+        give_up = time.monotonic() + PATIENCE_SECONDS
+        while (age := self.age()) is None or age > max_age:
+            if self._network.stop.requested:
+                raise StoppedError
+            for kind, reflector in self._reflectors.items():
+                failure = None if kind in self._store.unread else reflector.failure
+                denied = (
+                    isinstance(failure, ApiError) and failure.answer.code == 403 and age is None
+                )
+                if failure and (denied or time.monotonic() > give_up):
+                    raise failure
+            time.sleep(0.02)
+
+    def snapshot(self) -> Snapshot:
+        """Pods that this process evicted count as terminating, even if the watch lags."""
+        snapshot = self._store.snapshot()
+        if not self._evicted:
+            return snapshot
+        horizon, pods, pending = (
+            time.monotonic() - REMEMBER_EVICTED_SECONDS,
+            list(snapshot.pods),
+            {},
+        )
+        for index, record in enumerate(pods):
+            at = self._evicted.get(record.view.uid)
+            if at is not None and at > horizon and not record.view.terminating:
+                view = msgspec.structs.replace(record.view, terminating=True)
+                pods[index], pending[view.uid] = msgspec.structs.replace(record, view=view), at
+        self._evicted = pending
+        return replace(snapshot, pods=tuple(pods))
+
+    def note_evicted(self, entries: Iterable[Eviction]) -> None:
+        self._evicted |= {entry.uid: time.monotonic() for entry in entries}
+
+    def latest(self, key: Key) -> PodRecord | None:
+        return self._store.of_kind(objects.Pod).get(key)
+
+    def _follow(self, policy: Policy, max_age: float) -> None:
+        """A reloaded policy may need other kinds."""
+        kinds = kinds_needed(policy)
+        queries = (step.settings.usage for _, step in policy.strategies())
+        if any(query and query.source == "KubernetesMetrics" for query in queries):
+            kinds.append(objects.NodeMetrics)
+        for kind in self._tasks.keys() - kinds:
+            self._tasks.pop(kind).cancel()
+            self._reflectors.pop(kind, None)
+            self._store.clear(kind)
+        for kind in kinds:
+            if kind not in self._tasks or self._tasks[kind].done():
+                self._tasks[kind] = self._network.loop.start(self._start(kind))
+        for reflector in self._reflectors.values():
+            reflector.watch_seconds = int(min(max(max_age / 3, SHORTEST_WATCH), LONGEST_WATCH))
+
+    def _start(self, kind: Kind) -> Coroutine[None, None, None]:
+        if kind is objects.NodeMetrics:
+            return self._sample_usage()
+        changed = self._node_changed if kind is objects.Node else None
+        self._reflectors[kind] = Reflector(self._client, kind, self._store, changed)
+        return self._reflectors[kind].run()
+
+    async def _sample_usage(self) -> None:
+        while True:
+            samples = Store()
+            with suppress(ClusterError):  # a cycle that finds no sample asks itself, and says why
+                await list_kind(self._client, objects.NodeMetrics, samples)
+            self.usage.add(samples.snapshot().node_usage, time.monotonic())
+            await asyncio.sleep(SAMPLE_SECONDS)

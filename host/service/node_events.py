@@ -1,0 +1,18 @@
+"""Which changes of a node are worth a run. Heartbeats are not."""
+
+from host.pipeline.state import is_ready
+from host.policy.reactive import NodeEvent
+from webhook_sdk import Node
+
+
+def events_between(old: Node | None, new: Node) -> set[NodeEvent]:
+    if old is None:
+        return {"NodeAdded"}
+    happened: dict[NodeEvent, bool] = {
+        "NodeTainted": bool(set(new.taints) - set(old.taints)),
+        "NodeUntainted": bool(set(old.taints) - set(new.taints)),
+        "NodeLabels": old.labels != new.labels,
+        "NodeReadiness": is_ready(old) != is_ready(new),
+        "NodeSchedulability": old.unschedulable != new.unschedulable,
+    }
+    return {event for event, did in happened.items() if did}

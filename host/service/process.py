@@ -1,0 +1,96 @@
+"""Putting the parts together, for one cycle or for the service."""
+
+from contextlib import ExitStack
+
+from host.durations import parse_duration
+from host.kube.lease import Elector, LeaseOptions
+from host.kube.reviews import Reviewer
+from host.pipeline.report import Report
+from host.policy.model import Policy
+from host.runs.live import Cluster
+from host.service.api import Api
+from host.service.certificates import Certificate
+from host.service.forwarding import advertisement, own_url
+from host.service.https import listening, probe_routes
+from host.service.metrics import Metrics
+from host.service.options import Schedule, Serving
+from host.service.policy_file import PolicyFile
+from host.service.worker import Worker
+
+
+def run_once(
+    cluster: Cluster, policy: Policy, serving: Serving, metrics: Metrics, *, dry_run: bool
+) -> Report:
+    """Upstream's Jobs have a liveness probe too, so the port is served meanwhile."""
+    with ExitStack() as stack:
+        if serving.port:
+            routes = probe_routes(lambda: None, metrics if serving.metrics else None)
+            server = listening(serving, Certificate(serving).context, routes)
+            stack.enter_context(cluster.transports.network.loop.entered(server))
+        with cluster.transports.observer.cycle():
+            return cluster.plan(policy) if dry_run else cluster.evict(policy)
+
+
+def run_service(
+    cluster: Cluster,
+    policies: PolicyFile,
+    schedule: Schedule,
+    serving: Serving,
+    lease: LeaseOptions | None,
+    metrics: Metrics,
+) -> None:
+    network, certificate = cluster.transports.network, Certificate(serving)
+    url = own_url(serving) if lease and serving.port else None
+    elector = None
+    if lease:
+        elector = Elector(
+            cluster.client, lease, lambda me: advertisement(me, url, certificate.fingerprint())
+        )
+    worker = Worker(cluster, policies, schedule, elector)
+    _add_gauges(metrics, worker)
+    with ExitStack() as stack:
+        if serving.port:
+            api = Api(
+                worker,
+                Reviewer(cluster.client) if serving.check_callers else None,
+                network.open_session(),
+            )
+            routes = probe_routes(
+                lambda: _why_not_ready(worker), metrics if serving.metrics else None
+            )
+            stack.enter_context(
+                network.loop.entered(listening(serving, certificate.context, routes + api.routes()))
+            )
+        # A cluster that cannot be reached at the start is most likely the wrong one.
+        network.run(cluster.client.call("GET", "/version", "get /version"))
+        if elector:
+            stack.callback(lambda: network.loop.run(elector.release()))
+            network.run(elector.attempt())
+            stack.callback(network.loop.start(elector.run()).cancel)
+        stack.enter_context(policies.following())
+        worker.run()
+
+
+def _why_not_ready(worker: Worker) -> str | None:
+    """A standby is ready, since it passes calls on; otherwise rolling updates would stall."""
+    if worker.elector and worker.term is None:
+        return None if worker.elector.holder else "no leader is known"
+    cache = worker.cache
+    if cache is None or (age := cache.age()) is None:
+        return "the cluster has not been read yet"
+    too_old = age > parse_duration(worker.policies.current.document.safety.max_cache_age)
+    return f"the cache is {age:.0f} s old" if too_old else None
+
+
+def _add_gauges(metrics: Metrics, worker: Worker) -> None:
+    def cache_age() -> float:
+        age = cache.age() if (cache := worker.cache) else None
+        return float("nan") if age is None else age
+
+    metrics.gauge(
+        "cache_age_seconds", "Time since the cache was last known to be current.", cache_age
+    )
+    metrics.gauge("leader", "1 if this replica runs the cycles.", lambda: worker.term is not None)
+    metrics.gauge(
+        "policy_valid", "0 while the policy file is invalid.", lambda: not worker.policies.errors
+    )

@@ -1,0 +1,59 @@
+"""The observer of a running process: it times for metrics, and traces if asked to."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from host.logs import log
+from host.pipeline.ports import Observer
+from host.pipeline.report import Report
+from host.service.metrics import Metrics
+from host.service.options import Tracing
+
+
+class Telemetry(Observer):
+    def __init__(self, tracing: Tracing) -> None:
+        self.metrics, self._tracer = Metrics(), None
+        if not tracing.endpoint:
+            return
+        # As upstream, a failure to set up tracing never keeps the host from running.
+        try:
+            from host.service.tracing import Tracer
+
+            self._tracer = Tracer(tracing)
+        except ImportError:
+            log.warning("tracing is off: install descheduler-host with its `tracing` extra")
+        except (OSError, ValueError) as error:
+            log.warning("tracing is off: %s", error)
+
+    def close(self) -> None:
+        if self._tracer:
+            self._tracer.close()
+
+    @contextmanager
+    def cycle(self) -> Iterator[None]:
+        current, older = self.metrics.loops
+        with current.time(), older.time(), self._span("cycle"):
+            yield
+
+    @contextmanager
+    def strategy(self, profile: str, name: str) -> Iterator[None]:
+        current, older = (histogram.labels(name, profile) for histogram in self.metrics.strategies)
+        with current.time(), older.time(), self._span("strategy", strategy=name, profile=profile):
+            yield
+
+    @contextmanager
+    def webhook(self, name: str) -> Iterator[Mapping[str, str]]:
+        started, result = time.monotonic(), "error"
+        try:
+            with self._span("webhook", webhook=name) as headers:
+                yield headers
+            result = "success"
+        finally:
+            self.metrics.webhooks.labels(name, result).observe(time.monotonic() - started)
+
+    def reported(self, report: Report) -> None:
+        self.metrics.count(report)
+
+    def _span(self, name: str, **attributes: str) -> AbstractContextManager[dict[str, str]]:
+        return self._tracer.span(name, **attributes) if self._tracer else nullcontext({})

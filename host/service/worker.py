@@ -1,0 +1,160 @@
+"""The one worker: it takes runs from the queue, so that two cycles never overlap."""
+
+import time
+from datetime import UTC, datetime
+
+from host.durations import parse_duration
+from host.errors import ClusterError, InputError
+from host.kube.client import ApiError
+from host.kube.lease import Elector
+from host.logs import log
+from host.output.summary import summarize
+from host.pipeline.cycle import Extent, run_cycle
+from host.pipeline.limits import Spent
+from host.pipeline.report import Code, Notice, Refused, Report
+from host.policy.model import Policy, Profile, Step
+from host.runs.live import Cached, Cluster, Guard, age_guard
+from host.service.cache import Cache
+from host.service.node_events import events_between
+from host.service.options import Schedule
+from host.service.policy_file import PolicyFile
+from host.service.queue import Run, RunQueue
+from host.threads import Stop, StoppedError
+from webhook_sdk import Node
+
+
+class Worker:
+    """A standby keeps no cache. A new leader lists afresh, and so sees all its predecessor did."""
+
+    def __init__(
+        self, cluster: Cluster, policies: PolicyFile, schedule: Schedule, elector: Elector | None
+    ) -> None:
+        self.cluster, self.policies, self.schedule, self.elector = (
+            cluster,
+            policies,
+            schedule,
+            elector,
+        )
+        self.queue = RunQueue(schedule.min_gap)
+        self.cache: Cache | None = None
+        self._network = cluster.transports.network
+        self._reactive_spent = Spent()
+
+    @property
+    def term(self) -> int | None:
+        return self.elector.term if self.elector else 1
+
+    def run(self) -> None:
+        """Until told to stop. Raises HostError if it can never work as it was started."""
+        try:
+            while not self._network.stop.requested:
+                if (term := self.term) is None:
+                    self.queue.abandon("this replica is no longer the leader")
+                    time.sleep(Stop.POLL_SECONDS)
+                else:
+                    self._lead(term)
+        finally:
+            self.queue.abandon("the process is stopping")
+
+    def _lead(self, term: int) -> None:
+        cache = self.cache = Cache(self._network, self.cluster.client, self._node_changed)
+        next_tick = time.monotonic()
+        try:
+            while self.term == term and not self._network.stop.requested:
+                if time.monotonic() >= next_tick:
+                    next_tick = time.monotonic() + self.schedule.interval
+                    self._reactive_spent = Spent()
+                    self.queue.submit("Timer", dry_run=self.schedule.dry_run)
+                if run := self.queue.take(min(Stop.POLL_SECONDS, next_tick - time.monotonic())):
+                    self._execute(run, cache, term)
+        finally:
+            cache.close()
+            self.cache = None
+        if not self._network.stop.requested:
+            log.warning("lost the lease; standing by")
+
+    def _node_changed(self, old: Node | None, new: Node) -> None:
+        policy, events = self.policies.current, frozenset(events_between(old, new))
+        reactive = policy.document.reactive
+        if events and any(reactive.wakes(step.name, events) for _, step in policy.strategies()):
+            debounce = parse_duration(reactive.debounce)
+            self.queue.submit(
+                "NodeEvent", dry_run=self.schedule.dry_run, events=events, debounce=debounce
+            )
+
+    def _execute(self, run: Run, cache: Cache, term: int) -> None:
+        result: Report | str = "the process is stopping"
+        try:
+            with self.cluster.transports.observer.cycle():
+                result = self._with_good_policy(run, cache, term)
+            log.info("run %s (%s): %s", run.id, ", ".join(sorted(run.causes)), summarize(result))
+        except StoppedError:
+            pass
+        except (ClusterError, InputError) as error:
+            result = str(error)
+            denied = isinstance(error, ApiError) and error.answer.code == 403
+            if self.policies.proven is None and (denied or isinstance(error, InputError)):
+                raise
+            log.error("run %s evicted nothing: %s", run.id, error)
+        finally:
+            self.queue.finish(run, result)
+
+    def _with_good_policy(self, run: Run, cache: Cache, term: int) -> Report:
+        """Some faults of a reloaded policy show only against the cluster."""
+        policies, policy = self.policies, self.policies.current
+        try:
+            report = self._cycle(run, policy, cache, term)
+        except InputError as error:
+            if (
+                policies.proven is None
+                or policies.proven is policy
+                or policies.current is not policy
+            ):
+                raise
+            policies.reject(error)
+            policy = policies.current = policies.proven
+            report = self._cycle(run, policy, cache, term)
+        policies.proven = policy
+        return report
+
+    def _cycle(self, run: Run, policy: Policy, cache: Cache, term: int) -> Report:
+        def includes(profile: Profile, step: Step) -> bool:
+            woken = not run.events or policy.document.reactive.wakes(step.name, run.events)
+            return woken and run.profile in (None, profile.name)
+
+        cache.wait_until_current(policy)
+        guard, snapshot = self._guard(policy, cache, term), cache.snapshot()
+        cached = Cached(cache.latest, cache.usage.current)
+        # However often a node flaps, the runs that it starts between two ticks share one allowance.
+        extent = Extent(includes, self._reactive_spent if run.events else Spent())
+        if run.dry_run:
+            return run_cycle(
+                policy,
+                snapshot,
+                datetime.now(UTC),
+                self.cluster.ports(policy, snapshot, cached),
+                extent,
+            )
+        report, fault = self.cluster.evicting_cycle(policy, snapshot, guard, cached, extent)
+        cache.note_evicted(report.possibly_evicted())
+        if fault:
+            log.error("%s", fault)
+            report.errors.append(Notice(message=fault))
+        return report
+
+    def _guard(self, policy: Policy, cache: Cache, term: int) -> Guard:
+        too_old, limit = age_guard(policy), policy.document.safety.max_cache_age
+        max_age = parse_duration(limit)
+
+        def guard() -> Refused | None:
+            if self.term != term:
+                return Refused(Code.LEASE_LOST, "this replica no longer holds the lease")
+            if self.policies.current is not policy:
+                return Refused(Code.STOPPED, "the policy has changed since this cycle began")
+            if (age := cache.age()) is None or age > max_age:
+                return Refused(
+                    Code.STALE_SNAPSHOT, f"the cache is more than {limit} old (safety.maxCacheAge)"
+                )
+            return too_old()
+
+        return guard
