@@ -97,7 +97,7 @@ class _Balancer:
         counts = [len(pods) for pods in members.values()]
         smallest = min(counts, default=0) if len(members) == len(domains) else 0
         skew = max(counts, default=0) - smallest
-        if skew <= rule.max_skew:
+        if skew <= max(rule.max_skew, 0):
             return
         sizes = {value: len(members.get(value, ())) for value in domains}
         destinations, total = self._nodes.none, sum(counts)

@@ -65,7 +65,7 @@ class Load:
         return [resource for resource, bound in bounds.items() if self.percent(resource) > bound]
 
     def describe(self, resources: Iterable[str]) -> str:
-        return ", ".join(f"{name} {float(self.percent(name)):.3g}%" for name in resources)
+        return ", ".join(f"{name} {float(round(self.percent(name), 2)):g}%" for name in resources)
 
     @property
     def weight(self) -> Amount:
