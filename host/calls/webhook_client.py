@@ -68,9 +68,17 @@ class WebhookClient:
             try:
                 known = self._contexts[webhook.name] = contents, client_tls(ca, certificate, key)
             except OSError as error:
-                keys = " or ".join(key for key, name in files.items() if name)
-                raise StrategyError(f"its {keys} is not usable PEM: {error}") from None
+                raise StrategyError(f"its {_unusable_pem(ca)}: {error}") from None
         return known[1]
+
+
+def _unusable_pem(ca_file: str | None) -> str:
+    """OpenSSL does not say which file it could not use."""
+    try:
+        client_tls(ca_file, None, None)
+    except OSError:
+        return "caFile is not usable PEM"
+    return "certFile and keyFile are not a usable PEM pair"
 
 
 def _read(folder: Path, key: str, name: str) -> bytes:
@@ -153,7 +161,17 @@ class _Call:
                 error, aiohttp.ClientSSLError | aiohttp.ClientResponseError | ValueError
             )
             failure = StrategyError if lasting else _PassingError
-            raise failure(f"calling {origin(url)} failed: {describe(error)}") from None
+            cause = describe(error)
+            if self._tls is not True and _may_want_certificate(error):
+                cause += "; if it requires a client certificate, check certFile"
+            raise failure(f"calling {origin(url)} failed: {cause}") from None
+
+
+def _may_want_certificate(error: Exception) -> bool:
+    """A server that rejects the client sends an alert, or simply hangs up."""
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return isinstance(error.os_error, ConnectionResetError) or "_ALERT_" in describe(error)
+    return isinstance(error, aiohttp.ClientConnectionError)
 
 
 async def _status_error(response: aiohttp.ClientResponse) -> StrategyError:

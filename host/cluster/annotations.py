@@ -11,8 +11,8 @@ SOURCE = "kubernetes.io/config.source"
 _LONGEST_KEPT = 2048
 _MANIFEST_KEY = re.compile(r"last-?applied|/applied$|/original|manifest", re.IGNORECASE)
 _MANIFEST_VALUE = re.compile(
-    r"""^(H4sI|UEsD|eyJ)  # base64 of gzip, zip and JSON
-    | \b(apiVersion|spec|containers|initContainers|env|command|args)\\?["']?\s*:""",
+    r"""^(H4sI|UEsD|eyJ|ewo|YXBpVmVyc2lvbj|a2luZD|LS0tC)  # base64 of gzip, zip, JSON and YAML
+    | (\b|\\n)(apiVersion|spec|containers|initContainers|env|command|args)\\*["']?\s*:""",
     re.VERBOSE,
 )
 

@@ -61,7 +61,9 @@ def describe(error: BaseException) -> str:
     if isinstance(error, aiohttp.ClientConnectorDNSError):
         return "its name does not resolve"
     if isinstance(error, aiohttp.ClientConnectorError):
-        return os.strerror(error.errno).lower() if error.errno else str(error.os_error)
+        if error.errno:
+            return os.strerror(error.errno).lower()
+        return str(error.os_error) or "it closed the connection during the TLS handshake"
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
     if isinstance(error, aiohttp.ClientPayloadError):
@@ -70,4 +72,7 @@ def describe(error: BaseException) -> str:
         return "its answer is not valid HTTP"
     if isinstance(error, aiohttp.ServerDisconnectedError):
         return "it closed the connection without an answer"
+    # TLS 1.3 rejects a client's certificate only after the handshake has seemed to succeed.
+    if isinstance(error.__cause__, ssl.SSLError):
+        return f"TLS failed: {error.__cause__.reason}"
     return f"the connection was lost: {error}"

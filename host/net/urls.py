@@ -14,6 +14,10 @@ def url_problem(url: str, *, allow_login: bool = False) -> str | None:
         return "expected a URL such as https://host:8443/path"
     if not url.isprintable() or " " in url or "\\" in url:
         return "a URL cannot hold spaces, backslashes or control characters"
+    try:
+        parts.hostname.encode("idna")
+    except UnicodeError:
+        return f"{parts.hostname} is not a host name: each part needs 1 to 63 characters"
     if parts.username is not None and not allow_login:
         return "keep credentials out of the URL; use tokenFile"
     return None
@@ -36,13 +40,13 @@ def origin(url: str) -> str:
 def bypasses_proxy(url: str, no_proxy: str) -> bool:
     """NO_PROXY as kubectl reads it. Unlike the standard library, that includes address ranges."""
     parts = urlsplit(url)
-    host = parts.hostname or ""
+    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
     for entry in filter(None, (entry.strip().lower() for entry in no_proxy.split(","))):
         try:
             if ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False):
                 return True
         except ValueError:
-            name = entry.lstrip("*.").removesuffix(f":{parts.port}")
+            name = entry.lstrip("*.").removesuffix(f":{port}")
             if entry == "*" or host == name or host.endswith(f".{name}"):
                 return True
     return is_loopback(url)
