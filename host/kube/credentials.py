@@ -92,7 +92,10 @@ class Credentials:
             return Connection(server, tls, configuration.tls_server_name, proxy, self._headers())
 
     def _load_kubeconfig(self, configuration: Any) -> None:
-        merged = KubeConfigMerger(os.pathsep.join(self._paths))
+        try:
+            merged = KubeConfigMerger(os.pathsep.join(self._paths))
+        except (TypeError, AttributeError):
+            raise ValueError("it is not a kubeconfig, with clusters, contexts and users") from None
         # kubectl takes the first file's current context; the library would take the last one's.
         contexts = (config.get("current-context") for config in merged.config_files.values())
         context = self._context or next(filter(None, contexts), None)

@@ -32,7 +32,9 @@ def interpret(answer: Answer) -> Refused | None:
 
 def _by_status_code(answer: Answer) -> Refused:
     code, message = answer.code, answer.message
-    if code == 404 and answer.status:
+    if code < 500 and answer.status is None:  # a proxy's answer says nothing about the pod
+        return Refused(Code.API_ERROR, f"HTTP {code}: {message}")
+    if code == 404:
         return Refused(Code.POD_GONE, "it no longer exists")
     if code == 409:
         return Refused(Code.POD_REPLACED, "another pod has taken its name since it was read")

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 DEFAULT_QPS, DEFAULT_BURST = 5, 10
+_MAX_BURST = 2**31  # no limit in practice, and within the range of a float
 
 
 class Throttle:
@@ -11,7 +12,7 @@ class Throttle:
 
     def __init__(self, qps: float, burst: int) -> None:
         self._interval = 0 if qps < 0 else 1 / (qps or DEFAULT_QPS)
-        self._slack = self._interval * ((burst or DEFAULT_BURST) - 1)
+        self._slack = self._interval * (min(burst or DEFAULT_BURST, _MAX_BURST) - 1)
         self._paid_until = self._paused_until = float("-inf")
 
     def reserve(self, now: float) -> float:
