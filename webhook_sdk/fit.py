@@ -18,14 +18,14 @@ class _Exclusion:
 
     def __init__(self, nodes: NodeIndex, key: str, pods: Iterable[Pod]) -> None:
         domains = nodes.domains(key)
-        residents = defaultdict(list)
+        residents = defaultdict(set)  # a pod that repeats a term comes twice
         for pod in pods:
             if (value := nodes[pod.node].labels.get(key)) is not None:
-                residents[value].append(pod.uid)
+                residents[value].add(pod.uid)
         self._closed = nodes.none
         for value in residents:
             self._closed |= domains[value]
-        self._sole = {uids[0]: domains[value] for value, uids in residents.items() if not uids[1:]}
+        self._sole = {min(uids): domains[v] for v, uids in residents.items() if len(uids) == 1}
 
     def closed_to(self, pod: Pod) -> NodeSet:
         """A domain that only the pod itself closes opens when it leaves."""
