@@ -56,6 +56,10 @@ def _policy_schema() -> Schema:
     definitions = schema["$defs"]
     plugins = definitions["Plugins"]["properties"]
     plugins["preEvictionFilter"] = plugins["preevictionfilter"]
+    definitions["Webhook"]["oneOf"] = [
+        {"required": ["url"], "properties": {"url": {"minLength": 1}}},
+        {"required": ["service"], "properties": {"service": {"type": "object"}}},
+    ]
     definitions["PluginConfig"]["allOf"] = [
         {
             "if": {"properties": {"name": {"const": name}}},
