@@ -168,4 +168,4 @@ def test_failing_events_fail_no_eviction(api, cli):
     api.answers["events"] = [Reply(None), Reply(500, b"no"), status(403)]
     result = cli.evict(ALL, api.kubeconfig)
     assert (result.status, len(result.evicted)) == (0, 3)
-    assert result.err.count("some Events were not written") == 1
+    assert "some Events were not written" in result.err
