@@ -8,7 +8,8 @@ from msgspec import Meta
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3}
 _SECONDS |= {"s": 1, "m": 60, "h": 3600}
 _PART = rf"([0-9]{{1,19}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_SECONDS)})"
-_WHOLE = rf"^[-+]?(?:0|(?:{_PART})+)$"
+# Matching keeps state for each part, so their number is bounded.
+_WHOLE = rf"^[-+]?(?:0|(?:{_PART}){{1,32}})$"
 _LONGEST = 2**63 / 1e9
 _ACCEPTED = "a duration such as 90s, 5m or 1h30m (units ns, us, ms, s, m, h; a day is 24h)"
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -9,17 +10,27 @@ from typing import Any
 import msgspec
 
 from host.cluster.decoding import kind_named, object_from_json, object_from_value
-from host.cluster.objects import ApiObject, Kind
+from host.cluster.objects import KINDS, ApiObject, Kind, Node, Pod
 from host.cluster.snapshot import Snapshot
 from host.cluster.store import Store
 from host.errors import InputError
 from host.files.reading import MIB, display_name, read_utf8
+from host.files.syntax_advice import advice_on
 from host.files.yaml_documents import read_documents
-from webhook_sdk.conform import ConformError, KeyPath, Problem
+from host.logs import log
+from webhook_sdk.conform import ConformError, KeyPath, Problem, suggest
 
 MAX_SNAPSHOT_BYTES = 4096 * MIB
 
-_JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*"|[\]}])')
+# Finding the line of a fault in YAML means reading it again, at many times the memory.
+_MOST_BYTES_TO_LOCATE = 16 * MIB
+_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_KIND_SPELLINGS = {
+    name.lower(): name for kind in KINDS for name in (kind.KIND, f"{kind.KIND}List", "List")
+}
+_PHASES = ("Pending", "Running", "Succeeded", "Failed", "Unknown")
+
+_JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|\])')
 # JSON with comments, or with `---` between documents, is YAML.
 _YAML_ONLY = re.compile(rb"^(---|[ \t]*#)", re.MULTILINE)
 _BYTE = re.compile(r"\(byte (\d+)\)")
@@ -35,29 +46,24 @@ class _Header(msgspec.Struct, rename="camel"):
     kind: Any = None
     api_version: Any = None
     metadata: _ListMetadata | None = None
-    items: list[msgspec.Raw] | None = None
+    items: msgspec.Raw = msgspec.Raw()
 
 
 _HEADER = msgspec.json.Decoder(_Header)
+_ITEMS = msgspec.json.Decoder(list[msgspec.Raw] | None)
 _TOP = msgspec.json.Decoder(_Header | list[msgspec.Raw])
 
 
 def load_snapshot(path: str) -> Snapshot:
     """Raises InputError."""
-    name, data = display_name(path), read_utf8(path, MAX_SNAPSHOT_BYTES)
-    reader = _Reader(name, data)
+    name = display_name(path)
     try:
-        if _JSON_START.match(data):
-            reader.read_json()
-        else:
-            reader.read_yaml()
+        return _Reader(name, read_utf8(path, MAX_SNAPSHOT_BYTES)).read()
     except RecursionError:
-        raise InputError(f"{name}: is nested far deeper than any Kubernetes object") from None
-    if not reader.recognised:
-        raise InputError(
-            f"{name}: holds no nodes or pods; make a snapshot with `descheduler-host snapshot`"
-        )
-    return reader.store.snapshot()
+        cause = "is nested far deeper than any Kubernetes object"
+    except MemoryError:
+        cause = "does not fit in memory; `descheduler-host snapshot` writes a far smaller one"
+    raise InputError(f"{name}: {cause}")
 
 
 def encode_snapshot(items: Iterable[ApiObject]) -> Iterator[bytes]:
@@ -73,10 +79,23 @@ def encode_snapshot(items: Iterable[ApiObject]) -> Iterator[bytes]:
 class _Reader:
     def __init__(self, name: str, data: bytes) -> None:
         self._name, self._data = name, data
-        self.store = Store()
-        self.recognised = False
+        self._store = Store()
+        self._recognised = False
+        self._odd_values: set[str] = set()
 
-    def read_json(self) -> None:
+    def read(self) -> Snapshot:
+        if _JSON_START.match(self._data):
+            self._read_json()
+        else:
+            self._read_yaml()
+        if not self._recognised:
+            raise InputError(
+                f"{self._name}: holds no nodes or pods; "
+                "make a snapshot with `descheduler-host snapshot`"
+            )
+        return self._store.snapshot()
+
+    def _read_json(self) -> None:
         rest = memoryview(self._data)
         while rest:
             start, end = len(self._data) - len(rest), len(rest)
@@ -91,22 +110,29 @@ class _Reader:
                     top = _TOP.decode(rest[:end])
             except msgspec.DecodeError as error:
                 if _YAML_ONLY.search(self._data):
-                    return self.read_yaml()
-                line = self._data.count(b"\n", 0, start + _failing_byte(error, end)) + 1
-                raise InputError(f"{self._name}:{line}: {error}") from None
-            raw = msgspec.Raw(rest[:end])
-            self._json_object(raw, _Header(items=top) if isinstance(top, list) else top, None)
+                    return self._read_yaml()
+                row = self._data.count(b"\n", 0, start + _failing_byte(error, end))
+                advice = advice_on(self._data, row)
+                raise InputError(f"{self._name}:{row + 1}: {error}{advice}") from None
+            if isinstance(top, list):
+                for item in top:
+                    self._json_object(item, None, None)
+            else:
+                self._json_object(msgspec.Raw(rest[:end]), top, None)
+            self._recognised |= top == []
             rest = rest[end:]
         return None
 
     def _json_object(self, raw: msgspec.Raw, header: _Header | None, implied: Kind | None) -> None:
         try:
             header = header or _HEADER.decode(raw)
-            kind = self._classify(header, implied)
-            if header.items is not None:
-                for item in header.items:
+            is_list, kind = _classify(header, bool(header.items), implied)
+            if is_list:
+                items = _ITEMS.decode(header.items or b"null")
+                self._recognised |= not items
+                for item in items or ():
                     self._json_object(item, None, kind)
-            elif kind and not _is_list(header):
+            elif kind:
                 self._put(object_from_json(raw, kind))
         except msgspec.ValidationError as error:
             raise self._json_error(raw, Problem((), f"is not an API object: {error}")) from None
@@ -121,13 +147,14 @@ class _Reader:
                 return InputError(document.locate(problem) + _subject(document.value))
         return InputError(f"{self._name}:{first_line}: {problem}")
 
-    def read_yaml(self) -> None:
+    def _read_yaml(self) -> None:
         for number, document in enumerate(read_documents(self._data, self._name, with_lines=False)):
             try:
                 self._yaml_object(document.value, (), None)
             except ConformError as error:
-                located = next(islice(read_documents(self._data, self._name), number, None))
-                raise InputError(located.locate(error.problems[0])) from None
+                if len(self._data) <= _MOST_BYTES_TO_LOCATE:
+                    document = next(islice(read_documents(self._data, self._name), number, None))
+                raise InputError(document.locate(error.problems[0])) from None
 
     def _yaml_object(self, value: Any, path: KeyPath, implied: Kind | None) -> None:
         items = value if isinstance(value, list) else None
@@ -137,10 +164,13 @@ class _Reader:
                 metadata = value.get("metadata")
                 more = metadata.get("continue") if isinstance(metadata, dict) else None
                 header = _Header(value.get("kind"), value.get("apiVersion"), _ListMetadata(more))
-                if isinstance(value.get("items"), list):
-                    header.items, items = [], value["items"]
-                kind = self._classify(header, implied)
-                if kind and not _is_list(header):
+                is_list, kind = _classify(header, "items" in value, implied)
+                if is_list:
+                    items = value.get("items")
+                    if not isinstance(items, list | None):
+                        raise ConformError([Problem(("items",), "expected a list")])
+                    self._recognised |= not items
+                elif kind:
                     self._put(object_from_value(value, kind))
             elif items is None:
                 raise ConformError([Problem((), "is not an API object; use -o json or -o yaml")])
@@ -152,27 +182,59 @@ class _Reader:
         for index, item in enumerate(items or ()):
             self._yaml_object(item, (*base, index), kind)
 
-    def _classify(self, header: _Header, implied: Kind | None) -> Kind | None:
-        """The kind of an object, or of the items of a typed list. None for what we do not use."""
-        if not _is_list(header):
-            if header.kind is None and implied is None:
-                raise ConformError([Problem(("kind",), "this key is required")])
-            return kind_named(header.kind, header.api_version) if header.kind else implied
-        if header.metadata and header.metadata.more:
-            message = "this is only the first page of a list, and a plan on it would mislead"
-            raise ConformError([Problem(("metadata", "continue"), message)])
-        self.recognised |= not header.items
-        return kind_named(str(header.kind).removesuffix("List"), header.api_version)
-
     def _put(self, item: ApiObject) -> None:
-        self.recognised = True
-        if not self.store.put(item):
+        self._recognised = True
+        try:
+            added = self._store.put(item)
+        except OverflowError as error:
+            raise ConformError(
+                [Problem((), f"has a time or number out of range: {error}")]
+            ) from None
+        if not added:
             message = "this object is listed twice, with different content"
             raise ConformError([Problem(("metadata", "name"), message)])
+        if isinstance(item, Node):
+            for taint in item.spec.taints:
+                self._expect(item, "taint effect", taint.effect, _EFFECTS)
+        elif isinstance(item, Pod):
+            self._expect(item, "phase", item.status.phase, _PHASES)
+
+    def _expect(self, item: ApiObject, what: str, value: str, known: tuple[str, ...]) -> None:
+        """Only a warning: it is probably a slip of the hand, but Kubernetes may add values."""
+        if value not in known and value not in self._odd_values:
+            self._odd_values.add(value)
+            subject = f"{self._name}: {item.KIND} {item.metadata.name}"
+            log.warning("%s has the unknown %s %r; %s", subject, what, value, suggest(value, known))
 
 
-def _is_list(header: _Header) -> bool:
-    return header.items is not None or str(header.kind).endswith("List")
+def _classify(header: _Header, has_items: bool, implied: Kind | None) -> tuple[bool, Kind | None]:
+    """Whether this is a list to look into, and its kind or that of its items, if we use it."""
+    name = header.kind
+    if not name and implied:
+        return False, implied
+    if not name and not has_items:
+        raise ConformError([Problem(("kind",), "this key is required")])
+    if name and not str(name).endswith("List"):
+        return False, _kind(str(name), header.api_version)
+    item_name = str(name or "").removesuffix("List")
+    kind = _kind(item_name, header.api_version) if item_name else None
+    if item_name and kind is None:
+        return False, None
+    if header.metadata and header.metadata.more:
+        message = "this is only the first page of a list, and a plan on it would mislead"
+        raise ConformError([Problem(("metadata", "continue"), message)])
+    return True, kind
+
+
+def _kind(name: str, api_version: object) -> Kind | None:
+    """Unknown kinds are skipped, so a mistyped one would silently lose a node or a budget."""
+    if kind := kind_named(name, api_version):
+        return kind
+    letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", name[:100])).lower()
+    meant = _KIND_SPELLINGS.get(letters)
+    if meant == "List" or (meant and kind_named(meant.removesuffix("List"), api_version)):
+        raise ConformError([Problem(("kind",), f"unknown kind {name!r}; did you mean {meant}?")])
+    return None
 
 
 def _failing_byte(error: msgspec.DecodeError, otherwise: int) -> int:
@@ -182,6 +244,6 @@ def _failing_byte(error: msgspec.DecodeError, otherwise: int) -> int:
 
 def _subject(value: Any) -> str:
     metadata = value.get("metadata") if isinstance(value, dict) else None
-    if not isinstance(metadata, dict) or "name" not in metadata:
+    if not isinstance(metadata, dict) or not metadata.get("name"):
         return ""
     return f" (in {value.get('kind', 'the object')} {json.dumps(metadata['name'])})"

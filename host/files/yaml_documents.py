@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from host.errors import InputError
+from host.files.syntax_advice import advice_on
 from host.files.yaml_scalars import resolve_plain
 from webhook_sdk.conform import KeyPath, Problem
 
@@ -42,33 +43,43 @@ class Document:
         return f"{self.name}{line}: {problem}"
 
     def part(self, *path: str | int) -> "Document":
-        value, depth = self.value, len(path)
-        for step in path:
-            value = value[step]
+        value, depth = self._at(path), len(path)
         lines = {key[depth:]: line for key, line in self.lines.items() if key[:depth] == path}
         repeated = [key[depth:] for key in self.repeated_keys if key[:depth] == path]
         return Document(self.name, value, {(): self.line(path), **lines}, repeated)
 
-    def embedded(self, path: KeyPath) -> Iterator["Document"]:
+    def embedded(self, path: KeyPath, max_values: int | None = None) -> Iterator["Document"]:
         """The documents inside a string. Only a `|` block keeps the lines of the file."""
         block, line = path in self.literal_blocks, self.line(path)
-        text = self.part(*path).value.encode()
-        for inner in read_documents(text, self.name, first_line=line + block):
+        text = self._at(path).encode()
+        documents = read_documents(text, self.name, first_line=line + block, max_values=max_values)
+        for inner in documents:
             yield (
                 inner
                 if block
                 else Document(self.name, inner.value, {(): line}, inner.repeated_keys)
             )
 
+    def _at(self, path: KeyPath) -> Any:
+        value = self.value
+        for step in path:
+            value = value[step]
+        return value
+
 
 def read_documents(
-    data: bytes, name: str, *, first_line: int = 1, with_lines: bool = True
+    data: bytes,
+    name: str,
+    *,
+    first_line: int = 1,
+    with_lines: bool = True,
+    max_values: int | None = None,
 ) -> Iterator[Document]:
     """The documents that are not empty. Lines cost memory, so a large file may go without."""
     if data[:100].lstrip().startswith((b"{", b"[")):
         # JSON escapes characters such as emoji in a way that YAML parsers reject.
         data = _SURROGATE_PAIR.sub(_unescape, data)
-    builder = _Builder(name, first_line, with_lines)
+    builder = _Builder(name, first_line, with_lines, max_values)
     try:
         for event in yaml.parse(data, _Loader):
             if (document := builder.take(event)) and document.value is not None:
@@ -78,7 +89,7 @@ def read_documents(
         row = mark.line if mark else 0
         cause = " ".join(filter(None, (error.problem, error.context)))
         raise InputError(
-            f"{name}:{row + first_line}: is not valid YAML or JSON: {cause}{_advice(data, row)}"
+            f"{name}:{row + first_line}: is not valid YAML or JSON: {cause}{advice_on(data, row)}"
         ) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + first_line
@@ -87,16 +98,13 @@ def read_documents(
         raise InputError(f"{name}: has an escape that is not a Unicode character") from None
 
 
+def too_many_values(limit: int) -> str:
+    return f"holds more than the limit of {limit:,} keys and values, with aliases expanded"
+
+
 def _unescape(match: re.Match[bytes]) -> bytes:
     text: str = json.loads(b'"%s"' % match[0])
     return match[0] if text == "\\" else text.encode()
-
-
-def _advice(data: bytes, row: int) -> str:
-    text = b"".join(data.split(b"\n", row + 1)[row : row + 1])
-    if b"\t" in text[: len(text) - len(text.lstrip())]:
-        return "; indent with spaces, not tabs"
-    return "; render the Helm template first" if b"{{" in text else ""
 
 
 @dataclass(slots=True)
@@ -115,14 +123,18 @@ class _Frame:
 class _Builder:
     """Builds values from parser events without recursion, so that depth is ours to limit."""
 
-    def __init__(self, name: str, first_line: int, with_lines: bool) -> None:
-        self._first_line, self._with_lines = first_line, with_lines
+    def __init__(
+        self, name: str, first_line: int, with_lines: bool, max_values: int | None
+    ) -> None:
+        self._first_line, self._with_lines, self._max_values = first_line, with_lines, max_values
         self._document = Document(name)
         self._stack: list[_Frame] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = self._expansion = 0
 
     def take(self, event: Any) -> Document | None:
+        if self._max_values is not None and self._size > self._max_values:
+            raise self._error(event, too_many_values(self._max_values))
         if isinstance(event, yaml.ScalarEvent):
             self._scalar(event)
         elif isinstance(event, yaml.CollectionStartEvent):

@@ -22,7 +22,7 @@ def advise(document: PolicyDocument, profiles: Sequence[Profile]) -> Iterator[Pr
             advice = suggest(provider.source, _SOURCES)
             yield Problem((*path, "source"), f"unknown source, ignored; {advice}")
         server = provider.prometheus
-        plain = server and server.url.startswith("http:") and not is_loopback(server.url)
+        plain = server and server.url.lower().startswith("http:") and not is_loopback(server.url)
         if server and plain and server.auth_token:
             yield Problem((*path, "prometheus", "url"), "the token will travel unencrypted")
 
@@ -47,18 +47,25 @@ def _can_match_nothing(key: str) -> str:
 
 def _contradiction(selector: LabelSelector) -> str | None:
     """A key whose tests no value can pass together."""
-    tests: dict[str, list[Requirement]] = defaultdict(list)
+    tests: dict[str, dict[str, list[Requirement]]] = defaultdict(lambda: defaultdict(list))
     for test in selector.match_expressions:
-        tests[test.key].append(test)
-    for key, group in tests.items():
-        values = {"\0unlisted", *(value for test in group for value in test.values)}
-        for test in group:
-            if test.operator in ("Gt", "Lt"):
-                values |= {str(int(test.values[0]) + step) for step in (-1, 1)}
-        options = [{}, *({key: value} for value in values)]
-        if not any(all(holds(test, labels) for test in group) for labels in options):
-            return key
-    return None
+        tests[test.key][test.operator].append(test)
+    return next((key for key, group in tests.items() if not _can_pass(key, group)), None)
+
+
+def _can_pass(key: str, by_operator: dict[str, list[Requirement]]) -> bool:
+    if "DoesNotExist" in by_operator:
+        return by_operator.keys() <= {"DoesNotExist", "NotIn"}
+    tightest = [
+        pick(by_operator[operator], key=lambda test: int(test.values[0]))
+        for operator, pick in (("Gt", max), ("Lt", min))
+        if operator in by_operator
+    ]
+    if "In" not in by_operator:
+        return len(tightest) < 2 or int(tightest[0].values[0]) + 1 < int(tightest[1].values[0])
+    values = set.intersection(*(set(test.values) for test in by_operator["In"]))
+    values.difference_update(*(test.values for test in by_operator["NotIn"]))
+    return any(all(holds(test, {key: value}) for test in tightest) for value in values)
 
 
 def _opposed_utilization(profiles: Sequence[Profile]) -> Iterator[Problem]:

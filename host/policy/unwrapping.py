@@ -7,11 +7,12 @@ from typing import Any
 
 from host.errors import InputError
 from host.files.reading import MIB, display_name, read_utf8
-from host.files.yaml_documents import Document, read_documents
+from host.files.yaml_documents import Document, read_documents, too_many_values
 from host.policy.document import API_VERSION, KIND
 from webhook_sdk.conform import KeyPath
 
 MAX_POLICY_BYTES = 4 * MIB
+MAX_POLICY_VALUES = 100_000
 
 _HELM_KEY = "deschedulerPolicy"
 _HELM_TEXT_KEYS = ("values", "valuesContent")
@@ -28,10 +29,12 @@ class Found:
 def find_policy(path: str) -> Found:
     """The one policy in a file. Raises InputError."""
     name = display_name(path)
-    documents = list(read_documents(read_utf8(path, MAX_POLICY_BYTES), name))
+    data = read_utf8(path, MAX_POLICY_BYTES)
+    documents = list(read_documents(data, name, max_values=MAX_POLICY_VALUES))
     if not documents:
         raise InputError(f"{name}: is empty; a policy starts with apiVersion: {API_VERSION}")
-    policies = (found for outer in documents for found in _search(outer, outer.value, (), 0))
+    search = _Search()
+    policies = (found for outer in documents for found in search.within(outer, outer.value, (), 0))
     first, second = next(policies, None), next(policies, None)
     if first is None:
         raise InputError(f"{name}:{documents[0].line(())}: {_why_no_policy(documents[0].value)}")
@@ -47,27 +50,36 @@ def key_ignoring_case(mapping: dict[str, Any], key: str) -> str:
     return next((written for written in mapping if written.lower() == key.lower()), key)
 
 
-def _search(document: Document, value: Any, path: KeyPath, embedding: int) -> Iterator[Found]:
-    if isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _search(document, item, (*path, index), embedding)
-    elif isinstance(value, str):
-        holds_yaml = bool(path) and (path[-1] in _HELM_TEXT_KEYS or path[-2:-1] == ("data",))
-        if holds_yaml and embedding < _MAX_EMBEDDING and _MENTIONS_POLICY.search(value):
-            for inner in document.embedded(path):
-                yield from _search(inner, inner.value, (), embedding + 1)
-    elif not isinstance(value, dict):
-        return
-    elif _is_policy(value):
-        yield Found(document.part(*path))
-    elif isinstance(value.get(_HELM_KEY), dict):
-        policy = document.part(*path, _HELM_KEY)
-        version = value.get("deschedulerPolicyAPIVersion") or API_VERSION
-        policy.value = {"apiVersion": version, **policy.value}
-        yield Found(policy, from_helm=True)
-    else:
-        for key, item in value.items():
-            yield from _search(document, item, (*path, key), embedding)
+class _Search:
+    """Counts what it visits, since each embedded document has a limit only of its own."""
+
+    def __init__(self) -> None:
+        self._visited = 0
+
+    def within(self, document: Document, value: Any, path: KeyPath, depth: int) -> Iterator[Found]:
+        self._visited += 1
+        if self._visited > MAX_POLICY_VALUES:
+            raise InputError(f"{document.name}: {too_many_values(MAX_POLICY_VALUES)}")
+        if isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from self.within(document, item, (*path, index), depth)
+        elif isinstance(value, str):
+            holds_yaml = bool(path) and (path[-1] in _HELM_TEXT_KEYS or path[-2:-1] == ("data",))
+            if holds_yaml and depth < _MAX_EMBEDDING and _MENTIONS_POLICY.search(value):
+                for inner in document.embedded(path, MAX_POLICY_VALUES):
+                    yield from self.within(inner, inner.value, (), depth + 1)
+        elif not isinstance(value, dict):
+            return
+        elif _is_policy(value):
+            yield Found(document.part(*path))
+        elif isinstance(value.get(_HELM_KEY), dict):
+            policy = document.part(*path, _HELM_KEY)
+            version = value.get("deschedulerPolicyAPIVersion") or API_VERSION
+            policy.value = {"apiVersion": version, **policy.value}
+            yield Found(policy, from_helm=True)
+        else:
+            for key, item in value.items():
+                yield from self.within(document, item, (*path, key), depth)
 
 
 def _is_policy(value: dict[str, Any]) -> bool:

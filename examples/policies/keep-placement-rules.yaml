@@ -1,0 +1,31 @@
+# Moves pods whose own placement rules no longer hold, and spreads replicas out again.
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+maxNoOfPodsToEvictPerNode: 3
+maxNoOfPodsToEvictTotal: 20
+profiles:
+  - name: placement
+    pluginConfig:
+      - name: DefaultEvictor
+        args:
+          nodeFit: true
+          minPodAge: 10m
+      - name: RemovePodsViolatingNodeTaints
+      - name: RemovePodsViolatingNodeAffinity
+        args:
+          nodeAffinityType: [requiredDuringSchedulingIgnoredDuringExecution]
+      - name: RemovePodsViolatingInterPodAntiAffinity
+      - name: RemovePodsViolatingTopologySpreadConstraint
+      - name: RemoveDuplicates
+        args:
+          excludeOwnerKinds: [Job]
+    plugins:
+      deschedule:
+        enabled:
+          - RemovePodsViolatingNodeTaints
+          - RemovePodsViolatingNodeAffinity
+          - RemovePodsViolatingInterPodAntiAffinity
+      balance:
+        enabled:
+          - RemovePodsViolatingTopologySpreadConstraint
+          - RemoveDuplicates

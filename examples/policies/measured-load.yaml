@@ -1,0 +1,21 @@
+# Relieves nodes whose measured usage is well above the mean. It needs metrics-server.
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+maxNoOfPodsToEvictTotal: 10
+metricsProviders:
+  - source: KubernetesMetrics
+profiles:
+  - name: measured-load
+    pluginConfig:
+      - name: DefaultEvictor
+        args: {nodeFit: true, minReplicas: 2, minPodAge: 15m}
+      - name: LowNodeUtilization
+        args:
+          metricsUtilization: {source: KubernetesMetrics}
+          useDeviationThresholds: true
+          thresholds: {cpu: 10, memory: 10}
+          targetThresholds: {cpu: 15, memory: 15}
+          evictionLimits: {node: 2}
+    plugins:
+      balance:
+        enabled: [LowNodeUtilization]
