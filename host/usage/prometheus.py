@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 import msgspec
@@ -38,15 +39,17 @@ async def node_samples(
     session: aiohttp.ClientSession, url: str, query: str, token: str | None
 ) -> dict[str, float]:
     """The value of each sample, by its `instance` label. Raises StrategyError."""
-    secure = url.lower().startswith("https:")
+    parts = urlsplit(url)
+    secure, has_login = parts.scheme == "https", parts.username is not None
     # The service account's token opens the API server too, so it never travels unencrypted.
-    token = token if token is not None or not secure else _service_account_token()
+    if token is None and secure and not has_login:
+        token = _service_account_token()
     try:
         headers = {} if token is None else {"Authorization": bearer(token, "the token")}
         async with (
             asyncio.timeout(TIMEOUT_SECONDS),
             session.get(
-                f"{url.rstrip('/')}/api/v1/query",
+                parts._replace(path=f"{parts.path.rstrip('/')}/api/v1/query").geturl(),
                 params={"query": query},
                 headers=headers,
                 ssl=_tls() if secure else True,
