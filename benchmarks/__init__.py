@@ -1,0 +1,1 @@
+"""Measurements of the host. Run `python -m benchmarks --help`."""

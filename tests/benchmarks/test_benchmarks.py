@@ -1,0 +1,22 @@
+import json
+import sys
+
+from benchmarks.generator import PODS_PER_NODE, generate
+from tests.support.processes import ROOT, run
+
+
+def test_the_generator_is_seeded():
+    cluster = list(generate(10, seed=1))
+    assert cluster == list(generate(10, seed=1)) != list(generate(10, seed=2))
+    assert sum(item["kind"] == "Pod" for item in cluster) == 10 * PODS_PER_NODE
+
+
+def test_a_tiny_run_gives_its_figures(tmp_path):
+    file = tmp_path / "figures.json"
+    flags = "--nodes=10", "--only=plan,remote", f"--json={file}"
+    done = run(sys.executable, "-m", "benchmarks", *flags, cwd=ROOT)
+    assert done.returncode == 0, done.stderr
+    figures = json.loads(file.read_text())["figures"]
+    assert [figure["verdict"] in ("met", "missed") for figure in figures] == [True] * 7
+    assert all(figure["measure"] in done.stdout for figure in figures)
+    assert "1,500 of 1,500 pods" in done.stdout
