@@ -147,3 +147,10 @@ def test_a_token_for_a_plain_prometheus_gets_a_warning(cli, url):
     provider = {"source": "Prometheus", "prometheus": {"url": url, "authToken": token}}
 
     assert "unencrypted" in cli("validate", cli.file(policy(metricsProviders=[provider]))).err
+
+
+def test_an_unknown_log_format_is_refused_at_the_start(cli):
+    outcome = cli("--policy-config-file", cli.file(CLEAN), "--logging-format=x")
+
+    assert outcome.status == 2
+    assert "--logging-format" in outcome.err
