@@ -2,11 +2,13 @@
 
 import argparse
 from argparse import Namespace
+from ipaddress import ip_address
 
 from host.cli import flags as f
 from host.errors import InputError
 from host.logs import log
 from host.service.options import Schedule, Serving, Tracing
+from webhook_sdk.selectors import is_subdomain
 
 _GATES = ("EvictionsInBackground", "AllAlpha", "AllBeta")
 _TLS_VERSIONS = ("", "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13")
@@ -65,8 +67,12 @@ def add_service_flags(parser: f.Parser) -> None:
     )
     _add_duration(service, "--leader-elect-retry-period", "26s", "between attempts")
     service.add_argument("--leader-elect-resource-lock", choices=("leases",), default="leases")
-    service.add_argument("--leader-elect-resource-name", default="descheduler", metavar="NAME")
-    service.add_argument("--leader-elect-resource-namespace", default="kube-system", metavar="NAME")
+    service.add_argument(
+        "--leader-elect-resource-name", type=_name, default="descheduler", metavar="NAME"
+    )
+    service.add_argument(
+        "--leader-elect-resource-namespace", type=_name, default="kube-system", metavar="NAME"
+    )
     _add_serving(parser.add_argument_group("HTTPS"))
     tracing = parser.add_argument_group("tracing")
     tracing.add_argument(
@@ -88,7 +94,9 @@ def add_service_flags(parser: f.Parser) -> None:
 
 
 def _add_serving(group: argparse._ArgumentGroup) -> None:
-    group.add_argument("--bind-address", default="0.0.0.0", metavar="IP", help="default 0.0.0.0")
+    group.add_argument(
+        "--bind-address", type=_address, default="0.0.0.0", metavar="IP", help="default 0.0.0.0"
+    )
     group.add_argument(
         "--secure-port",
         type=f.count,
@@ -97,7 +105,10 @@ def _add_serving(group: argparse._ArgumentGroup) -> None:
         help="default 10258; 0 for none",
     )
     group.add_argument(
-        "--advertise-address", metavar="IP", help="where other replicas reach this one"
+        "--advertise-address",
+        type=_address,
+        metavar="IP",
+        help="where other replicas reach this one",
     )
     group.add_argument(
         "--trigger-auth",
@@ -128,6 +139,19 @@ def _add_duration(
         metavar="DURATION",
         help=f"{explanation} (default {default})",
     )
+
+
+def _address(text: str) -> str:
+    try:
+        return str(ip_address(text))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected an IP address, got {text!r}") from None
+
+
+def _name(text: str) -> str:
+    if not is_subdomain(text):
+        raise argparse.ArgumentTypeError(f"expected a lower-case Kubernetes name, got {text!r}")
+    return text
 
 
 def _gates(text: str) -> dict[str, bool]:
@@ -169,6 +193,13 @@ def check_service_flags(flags: Namespace) -> None:
         log.warning("--tls-min-version has no effect here: %s", _TLS_DEFAULTS)
     if flags.leader_elect and flags.dry_run:
         log.warning("--leader-elect has no effect with --dry-run")
+    serves_api = flags.descheduling_interval and flags.secure_port
+    if (
+        serves_api
+        and flags.trigger_auth == "none"
+        and not ip_address(flags.bind_address).is_loopback
+    ):
+        log.warning("with --trigger-auth=none, anyone who reaches the port can start a run")
 
 
 def schedule_from(flags: Namespace) -> Schedule:

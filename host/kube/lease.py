@@ -69,9 +69,17 @@ class Elector:
         while True:
             spread = 1 if self.term else random.uniform(1, JITTER)
             await asyncio.sleep(self._options.retry_period * spread)
-            await self.try_quietly()
+            await self._try_quietly()
 
-    async def try_quietly(self) -> None:
+    async def refresh(self) -> None:
+        """Learn who leads now. Callers that come together share one attempt."""
+        if not self._lock.locked():
+            await self._try_quietly()
+            return
+        async with self._lock:
+            return
+
+    async def _try_quietly(self) -> None:
         try:
             await self.attempt()
         except ClusterError as error:
@@ -107,10 +115,16 @@ class Elector:
         async with self._lock:
             self._released, self._renewed_at = True, float("-inf")
             with suppress(ClusterError):
-                lease = await self._send("GET", self._path, tolerated=404)
-                if lease and lease["spec"].get("holderIdentity") == self.identity:
-                    lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
-                    await self._send("PUT", self._path, lease, tolerated=409)
+                # A renewal that was abandoned in flight may still land, and cause one conflict.
+                if not await self._give_up():
+                    await self._give_up()
+
+    async def _give_up(self) -> bool:
+        lease = await self._send("GET", self._path, tolerated=404)
+        if not lease or lease["spec"].get("holderIdentity") != self.identity:
+            return True
+        lease["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
+        return await self._send("PUT", self._path, lease, tolerated=409) is not None
 
     def _claim(self, found: dict[str, Any] | None) -> dict[str, Any]:
         now = datetime.now(UTC).isoformat(timespec="microseconds")

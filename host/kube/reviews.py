@@ -40,7 +40,7 @@ class Reviewer:
         }
         if key not in self._recent:
             if len(self._recent) >= MAX_REMEMBERED:
-                raise DeniedError(429, "too many callers are being checked; try again shortly")
+                self._make_room()
             self._recent[key] = (
                 now + REMEMBER_SECONDS,
                 asyncio.create_task(self._review(token, verb, resource)),
@@ -49,6 +49,13 @@ class Reviewer:
             if denial[0] == 503:
                 self._recent.pop(key, None)
             raise DeniedError(*denial)
+
+    def _make_room(self) -> None:
+        """Old verdicts give way, or a few bad tokens a second would lock everyone out."""
+        oldest = next((key for key, (_, task) in self._recent.items() if task.done()), None)
+        if oldest is None:
+            raise DeniedError(429, "too many callers are being checked; try again shortly")
+        del self._recent[oldest]
 
     async def _review(self, token: str, verb: str, resource: str) -> tuple[int, str] | None:
         try:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import suppress
 
 import aiohttp
 from aiohttp import web
@@ -41,14 +42,9 @@ class Api:
         async def handle(request: web.Request) -> web.Response:
             try:
                 await self._check_caller(request, verb, resource)
-                # A body could only be an attempt to pass options, such as a dry run, in vain.
-                if request.body_exists and (await request.content.read(8)).strip() not in (
-                    b"",
-                    b"{}",
-                ):
-                    raise DeniedError(400, "options go in the query string, not in a body")
+                await _refuse_body(request)
                 if (elector := self._worker.elector) and elector.term is None:
-                    await elector.try_quietly()
+                    await elector.refresh()
                     if elector.term is None:
                         return await forward(self._peers, elector, request)
                 return await handler(request)
@@ -73,14 +69,14 @@ class Api:
                 raise DeniedError(
                     400, f"unknown or repeated parameter {key}; {suggest(key, _PARAMETERS)}"
                 )
-        profile, names = (
-            request.query.get("profile"),
-            [p.name for p in self._worker.policies.current.profiles],
-        )
+        profile = request.query.get("profile")
+        names = [known.name for known in self._worker.policies.current.profiles]
         if profile is not None and profile not in names:
             raise DeniedError(400, f"there is no profile {profile!r}; {suggest(profile, names)}")
         waiter: Future[Report | None] | None = Future() if _switch(request, "wait") else None
         dry_run = _switch(request, "dryRun") or self._worker.schedule.dry_run
+        if self._worker.cluster.transports.network.stop.requested:
+            raise DeniedError(503, "the process is stopping")
         run = self._worker.queue.submit("Trigger", dry_run=dry_run, profile=profile, waiter=waiter)
         if waiter is None:
             return _json(run.describe(), 202, Location=f"/api/v1/runs/{run.id}")
@@ -112,6 +108,14 @@ class Api:
                 "policyErrors": worker.policies.errors,
             }
         )
+
+
+async def _refuse_body(request: web.Request) -> None:
+    """A body could only be an attempt to pass options, such as a dry run, in vain."""
+    with suppress(web.HTTPRequestEntityTooLarge, web.RequestPayloadError, OSError):
+        if (await request.read()).strip() in (b"", b"{}"):
+            return
+    raise DeniedError(400, "options go in the query string, not in a body")
 
 
 def _switch(request: web.Request, name: str) -> bool:

@@ -7,6 +7,7 @@ holds the lease, and never a stranger that has inherited its address.
 import json
 import os
 import socket
+from contextlib import suppress
 
 import aiohttp
 from aiohttp import web
@@ -18,6 +19,7 @@ from host.service.options import Serving
 
 ANNOTATION = "descheduler-host.io/leader"
 FORWARDED = "X-Descheduler-Forwarded"
+_KEPT = ("Content-Type", "Location", "Retry-After", "WWW-Authenticate", "X-Content-Type-Options")
 
 
 def own_url(serving: Serving) -> str | None:
@@ -35,33 +37,36 @@ def advertisement(identity: str, url: str | None, fingerprint: str) -> dict[str,
     return {ANNOTATION: json.dumps({"holder": identity, "url": url, "sha256": fingerprint})}
 
 
+def _leader(elector: Elector) -> tuple[str, aiohttp.Fingerprint] | None:
+    """Upstream keeps annotations when it takes the lease, so this one may be a former holder's."""
+    with suppress(KeyError, TypeError, ValueError, AttributeError, RecursionError):
+        leader = json.loads(elector.lease["metadata"]["annotations"][ANNOTATION])
+        url = leader["url"]
+        if leader["holder"] == elector.holder != elector.identity and url.startswith("https://"):
+            return url, aiohttp.Fingerprint(bytes.fromhex(leader["sha256"]))
+    return None
+
+
 async def forward(
     session: aiohttp.ClientSession, elector: Elector, request: web.Request
 ) -> web.Response:
     """Raises ClusterError."""
-    try:
-        leader = json.loads(elector.lease["metadata"]["annotations"][ANNOTATION])
-        pin = aiohttp.Fingerprint(bytes.fromhex(leader["sha256"]))
-        usable = leader["holder"] == elector.holder != elector.identity and leader[
-            "url"
-        ].startswith("https://")
-    except (KeyError, TypeError, ValueError, AttributeError):
-        usable = False
-    if not usable or FORWARDED in request.headers:
+    leader = _leader(elector)
+    if leader is None or FORWARDED in request.headers:
         raise ClusterError("no leader is known that takes calls; try again shortly")
+    url, pin = leader
     headers = {FORWARDED: "1", "Authorization": request.headers.get("Authorization", "")}
     try:
         async with session.request(
             request.method,
-            leader["url"] + request.path_qs,
+            url + request.path_qs,
             headers=headers,
             ssl=pin,
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=900, sock_connect=5),
         ) as response:
-            return web.Response(
-                status=response.status, body=await response.read(), content_type="application/json"
-            )
+            kept = {name: response.headers[name] for name in _KEPT if name in response.headers}
+            return web.Response(status=response.status, body=await response.read(), headers=kept)
     except aiohttp.ServerFingerprintMismatch:
         raise ClusterError("what listens at the leader's address has another certificate") from None
     except (aiohttp.ClientError, OSError, ValueError) as error:

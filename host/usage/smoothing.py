@@ -1,6 +1,7 @@
 """Node usage averaged over time, so that one spike moves no pod."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 
 from webhook_sdk.views import Resources
 
@@ -10,14 +11,13 @@ FORGET_SECONDS = 300
 
 
 class SmoothedUsage:
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._nodes: dict[str, tuple[float, Resources]] = {}
 
     def add(self, samples: Mapping[str, Resources], now: float) -> None:
         """Nine parts of the old value to one of the new, rounded half up."""
-        nodes = {
-            name: entry for name, entry in self._nodes.items() if now - entry[0] < FORGET_SECONDS
-        }
+        nodes = self._recent(now)
         for name, sample in samples.items():
             old = nodes[name][1] if name in nodes else sample
             nodes[name] = (
@@ -27,4 +27,8 @@ class SmoothedUsage:
         self._nodes = nodes
 
     def current(self) -> dict[str, Resources]:
-        return {name: usage for name, (_, usage) in self._nodes.items()}
+        """Values expire here too, since sampling stops while the policy does not ask for it."""
+        return {name: usage for name, (_, usage) in self._recent(self._clock()).items()}
+
+    def _recent(self, now: float) -> dict[str, tuple[float, Resources]]:
+        return {name: kept for name, kept in self._nodes.items() if now - kept[0] < FORGET_SECONDS}
