@@ -77,6 +77,10 @@ def _serve(flags: argparse.Namespace) -> int:
     names = [function.name for function in functions]
     if len(set(names)) < len(names):
         raise UsageError(f"two functions have the same name: {', '.join(names)}")
+    # An unset shell variable must not switch a protection off.
+    for key in ("cert_file", "key_file", "client_ca_file", "token_file"):
+        if getattr(flags, key) == "":
+            raise UsageError(f"--{key.replace('_', '-')} is empty; name a file, or leave it out")
     if bool(flags.cert_file) != bool(flags.key_file) or (
         flags.client_ca_file and not flags.cert_file
     ):
@@ -102,7 +106,7 @@ def _serve(flags: argparse.Namespace) -> int:
 
 
 def _test_flags(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s (--url URL | MODULE:FUNCTION) [FILE ...] [options]"
+    parser.usage = "%(prog)s (--url URL | MODULE:FUNCTION | RESOURCE.yaml) [FILE ...] [options]"
     parser.add_argument(
         "words", nargs="*", metavar="FILE",
         help="case files, recordings, or folders of them; with none, the protocol is checked",
@@ -124,8 +128,11 @@ def _test_flags(parser: argparse.ArgumentParser) -> None:
 
 def _test(flags: argparse.Namespace) -> int:
     if not flags.url and not flags.words:
-        raise UsageError("say what to test: --url URL or MODULE:FUNCTION")
-    target = flags.url or import_function(flags.words.pop(0))
+        raise UsageError("say what to test: --url URL, MODULE:FUNCTION or a resource's file")
+    target = flags.url
+    if not target:
+        word = flags.words.pop(0)
+        target = Path(word) if word.endswith((".yaml", ".yml", ".json")) else import_function(word)
 
     from webhook_sdk.testing.command import run_command
 

@@ -5,11 +5,14 @@ import hmac
 import logging
 import signal
 import ssl
+import threading
+import traceback
 from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -18,7 +21,7 @@ from webhook_sdk.conform import ConformError
 from webhook_sdk.functions import Strategy, Veto
 from webhook_sdk.wire import MAX_REQUEST_BYTES, StrategyRequest, VetoRequest
 
-SHUTDOWN_SECONDS = 25
+T = TypeVar("T")
 
 log = logging.getLogger("webhook_sdk")
 
@@ -29,6 +32,7 @@ class ServerOptions:
     port: int = 0
     tls: ssl.SSLContext | None = None
     token_file: str | None = None
+    shutdown_seconds: float = 25  # within a pod's default grace period
 
 
 class _Addressee(msgspec.Struct):
@@ -44,7 +48,8 @@ async def running(
     app = web.Application(client_max_size=MAX_REQUEST_BYTES + 1)
     app.router.add_get("/healthz", _healthy)
     app.router.add_post("/{path:.*}", _Handler(functions, options).handle)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
+    # aiohttp waits this long twice before it gives up on a call.
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=options.shutdown_seconds / 2)
     await runner.setup()
     try:
         await web.TCPSite(runner, options.host, options.port, ssl_context=options.tls).start()
@@ -101,14 +106,16 @@ class _Handler:
             if function.is_async:
                 reply = await function.call_async(message)
             else:
-                reply = await asyncio.to_thread(function, message)
+                reply = await _in_own_thread(lambda: function(message))
             return web.Response(body=msgspec.json.encode(reply), content_type="application/json")
         except ConformError as error:
             raise web.HTTPBadRequest(text=_text(f"invalid args: {error}")) from None
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             log.exception("%s failed", function.name)
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            place = f"{Path(frame.filename).name}:{frame.lineno}"
             raise web.HTTPInternalServerError(
-                text=_text(f"{type(error).__name__}: {error}")
+                text=_text(f"{type(error).__name__}: {error} ({place})")
             ) from None
 
     def _authenticate(self, request: web.Request) -> None:
@@ -138,6 +145,23 @@ class _Handler:
         if isinstance(function, Strategy):
             return function, msgspec.json.decode(body, type=StrategyRequest)
         return function, msgspec.json.decode(body, type=VetoRequest)
+
+
+async def _in_own_thread(work: Callable[[], T]) -> T:
+    """In a pool, functions that hang would starve later calls and keep the process from ending."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except StopIteration as error:  # asyncio cannot pass this one on
+            future.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
+        except BaseException as error:  # noqa: BLE001 - handed to whoever waits
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 def _text(message: str) -> str:

@@ -14,11 +14,19 @@ def renewing_tls(
 
     def load() -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(cert_file, key_file, password="")
+        try:
+            context.load_cert_chain(cert_file, key_file, password="")
+        except ssl.SSLError:
+            raise OSError(
+                f"{cert_file} and {key_file} are not a PEM certificate and its unencrypted key"
+            ) from None
         if client_ca_file:
             # Optional here and required per route, because a kubelet's probe has no certificate.
             context.verify_mode = ssl.CERT_OPTIONAL
-            context.load_verify_locations(client_ca_file)
+            try:
+                context.load_verify_locations(client_ca_file)
+            except ssl.SSLError:
+                raise OSError(f"{client_ca_file} holds no PEM certificate") from None
         return context
 
     def contents() -> list[bytes]:

@@ -1,9 +1,11 @@
 """Importing what `MODULE:FUNCTION` names."""
 
 import importlib
+import importlib.util
 import sys
 import traceback
 from pathlib import Path
+from types import ModuleType
 
 from webhook_sdk.conform import suggest
 from webhook_sdk.functions import Strategy, Veto
@@ -18,13 +20,11 @@ def import_function(target: str) -> Strategy | Veto:
     module_name, colon, attribute = target.rpartition(":")
     if not (colon and module_name and attribute):
         raise UsageError(f"expected MODULE:FUNCTION, such as strategy:decide, got {target!r}")
-    folder = Path.cwd()
-    if module_name.endswith(".py"):
-        folder, module_name = Path(module_name).absolute().parent, Path(module_name).stem
-    sys.path.insert(0, str(folder))
+    if module_name.endswith(".py") and not Path(module_name).is_file():
+        raise UsageError(f"there is no file {module_name}")
     try:
-        module = importlib.import_module(module_name)
-    except Exception as error:  # noqa: BLE001 - the author's code may raise anything
+        module = _import(module_name)
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - the author's code may raise anything
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = "" if frame.filename.startswith("<") else f" ({frame.filename}:{frame.lineno})"
         raise UsageError(
@@ -40,3 +40,23 @@ def import_function(target: str) -> Strategy | Veto:
     names = [name for name, value in vars(module).items() if isinstance(value, Strategy | Veto)]
     advice = suggest(attribute, names) if names else "it has none at all"
     raise UsageError(f"{module_name} has no strategy or veto {attribute}; {advice}")
+
+
+def _import(name: str) -> ModuleType:
+    if not name.endswith(".py"):
+        sys.path.insert(0, str(Path.cwd()))
+        return importlib.import_module(name)
+    path = Path(name).resolve()
+    sys.path.insert(0, str(path.parent))
+    # Every project has a strategy.py, so a module of this name may be another file's.
+    name = path.stem
+    while name in sys.modules:
+        if getattr(sys.modules[name], "__file__", None) == str(path):
+            return sys.modules[name]
+        name += "_"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,4 +1,7 @@
-"""The harness as functions for pytest. `target` is a strategy, a veto, or a webhook's URL."""
+"""The harness as functions for pytest.
+
+`target` is a strategy, a veto, a webhook's URL, or the Path of a DeschedulerStrategy's file.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -139,9 +139,9 @@ def run_case(subject: Subject, document: Document) -> Check:
         report = subject.run(setting)
     except InputError as error:
         raise InputError(*(f"{place}: {line}" for line in error.args)) from None
-    return Check(
-        f"{place} {case.name}".strip(), faults_in(report) or list(_differences(case, report))
-    )
+    faults = faults_in(report) or list(_differences(case, report))
+    warnings = "; ".join(f"warning: {notice.message}" for notice in report.warnings)
+    return Check(f"{place} {case.name}".strip(), faults, warnings)
 
 
 def _objects(case: Case, now: datetime) -> Iterator[builders.Object]:

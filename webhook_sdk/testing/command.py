@@ -8,14 +8,21 @@ from host.cli.main import guarded
 from host.errors import InputError
 from host.files.yaml_documents import read_documents
 from host.logs import log
+from webhook_sdk import server
 from webhook_sdk.testing.files import file_checks
 from webhook_sdk.testing.protocol import protocol_checks
 from webhook_sdk.testing.subject import Target, subject_for
 
 
 def run_command(target: Target, flags: Namespace) -> int:
-    log.setLevel(logging.CRITICAL)  # each check reports its own failure
-    return guarded(lambda: _run(target, flags))
+    levels = {logger: logger.level for logger in (log, server.log)}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)  # each check reports its own failure
+    try:
+        return guarded(lambda: _run(target, flags))
+    finally:
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 def _run(target: Target, flags: Namespace) -> int:

@@ -17,7 +17,12 @@ LARGE_NODES, PODS_PER_NODE = 200, 25
 
 def protocol_checks(subject: Subject, args: Mapping[str, Any]) -> Iterator[Check]:
     """Raises InputError."""
-    webhook = {"include": ["otherPods", "forecasts"], "batchSize": LARGE_NODES * PODS_PER_NODE}
+    if subject.resource:
+        yield _resource_check(subject, args)
+        return
+    include = ["forecasts"] + ["otherPods"] * (subject.registration.get("scope") != "Pod")
+    key = "vetoes" if subject.is_veto else "evictions"
+    webhook = {"include": include, "batchSize": LARGE_NODES * PODS_PER_NODE}
     setting = Setting(list(_cluster(4)), args, webhook)
 
     first = Probe(subject)
@@ -36,11 +41,11 @@ def protocol_checks(subject: Subject, args: Mapping[str, Any]) -> Iterator[Check
         ("it ignores request fields that it does not know", Probe(subject, _with_unknown_fields)),
     ):
         errors = [error.message for error in subject.run(setting, probe.around).errors]
-        yield Check(title, errors or _changes(answers, _answers(probe)))
+        yield Check(title, errors or _changes(key, answers, _answers(probe)))
 
     empty = Probe(subject, _emptied)
     errors = [error.message for error in subject.run(setting, empty.around).errors]
-    yield Check("it copes with an empty cluster", errors or _changes([], _answers(empty)))
+    yield Check("it copes with an empty cluster", errors or _changes(key, [], _answers(empty)))
 
     large = Probe(subject)
     faults = faults_in(subject.run(replace(setting, objects=_cluster(LARGE_NODES)), large.around))
@@ -53,17 +58,24 @@ def protocol_checks(subject: Subject, args: Mapping[str, Any]) -> Iterator[Check
     yield Check("it answers in half of its timeout", late, note)
 
 
+def _resource_check(subject: Subject, args: Mapping[str, Any]) -> Check:
+    """A resource has no protocol to break, but its expression can trip over a missing key."""
+    report = subject.run(Setting(list(_cluster(4)), args))
+    faults = [notice.message for notice in (*report.errors, *report.warnings)]
+    return Check("it compiles, and gives true or false for pods of many shapes", faults)
+
+
 def _answers(probe: Probe) -> list[str]:
     entries = (r.evictions if isinstance(r, StrategyResponse) else r.vetoes for r in probe.replies)
     return [entry.pod_uid for group in entries for entry in group or ()]
 
 
-def _changes(expected: list[str], got: list[str]) -> list[str]:
+def _changes(key: str, expected: list[str], got: list[str]) -> list[str]:
     if expected == got:
         return []
     pairs = enumerate(zip([*expected, "nothing"], [*got, "nothing"], strict=False))
     index, (wanted, found) = next((i, pair) for i, pair in pairs if pair[0] != pair[1])
-    return [f"podUID of entry {index}: expected {wanted}, got {found}"]
+    return [f"$.{key}[{index}].podUID: expected {wanted}, got {found}"]
 
 
 def _emptied(request: StrategyRequest | VetoRequest) -> StrategyRequest | VetoRequest:

@@ -1,5 +1,6 @@
 """Sending a recorded request again, and comparing the answer with the recorded one."""
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -37,12 +38,16 @@ def as_recording(data: bytes) -> Recording | None:
     try:
         recording = msgspec.json.decode(data, type=Recording)
         return recording if recording.kind == "Recording" and recording.name else None
-    except (msgspec.DecodeError, RecursionError):
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
         return None
 
 
 def replay(subject: Subject, recording: Recording, path: str) -> Check:
     """Raises InputError."""
+    if subject.resource:
+        raise InputError(
+            f"{path}: a recording is replayed to a webhook or function, not a resource"
+        )
     request: StrategyRequest | VetoRequest
     kind: Any
     try:
@@ -56,9 +61,10 @@ def replay(subject: Subject, recording: Recording, path: str) -> Check:
             )
             pods = list(request.candidates)
         recorded = msgspec.json.decode(recording.response, type=kind | None)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise InputError(f"{path}: is not a whole recording: {error}") from None
-    webhook: Webhook = subject.policy(Setting()).document.webhooks[0]
+    # The recorded name may be a built-in strategy's, which no registration can have.
+    webhook: Webhook = replace(subject, name="Replayed").policy(Setting()).document.webhooks[0]
     try:
         chosen = _named(Probe(subject).call(webhook, request, kind))
     except StrategyError as error:

@@ -9,10 +9,12 @@ from typing import Any
 
 from host.calls.dispatch import Transports
 from host.cluster.decoding import kind_named, object_from_value
+from host.cluster.objects import StrategyResource
 from host.cluster.snapshot import Snapshot
 from host.cluster.store import Store
 from host.errors import InputError
-from host.files.yaml_documents import Document
+from host.files.reading import MIB, read_utf8
+from host.files.yaml_documents import Document, read_documents
 from host.net.network import Network
 from host.pipeline.cycle import run_cycle
 from host.pipeline.ports import Caller
@@ -26,10 +28,11 @@ from host.strategies import BUILT_IN
 from host.text import printable
 from webhook_sdk import Decision, Strategy, StrategyRequest, Veto, evict, strategy
 from webhook_sdk.conform import ConformError
+from webhook_sdk.selectors import is_subdomain
 from webhook_sdk.server import ServerOptions, running
 from webhook_sdk.testing.builders import NOW, Object
 
-Target = Strategy | Veto | str
+Target = Strategy | Veto | str | Path
 
 
 @strategy("EveryCandidate")
@@ -55,6 +58,7 @@ class Subject:
     name: str
     is_veto: bool
     registration: Mapping[str, Any]
+    resource: Object | None = None
 
     def policy(self, setting: Setting) -> Policy:
         """Raises InputError."""
@@ -67,11 +71,14 @@ class Subject:
             {"name": self.name, "args": setting.args},
             {"name": "DefaultEvictor", "args": setting.evictor},
         ]
+        if self.resource and setting.webhook:
+            raise InputError("webhook: a DeschedulerStrategy has no registration; use args")
+        webhook = {**self.registration, **setting.webhook, "name": self.name}
         document = {
             "apiVersion": API_VERSION,
             "minNodes": 1,
             "metricsProviders": [{"source": "KubernetesMetrics"}],
-            "webhooks": [{**self.registration, **setting.webhook, "name": self.name}],
+            "webhooks": [] if self.resource else [webhook],
             "profiles": [{"name": "test", "pluginConfig": configs, "plugins": plugins}],
         }
         return build_policy(
@@ -81,7 +88,8 @@ class Subject:
     def run(
         self, setting: Setting, wrap: Callable[[Caller], Caller] = lambda caller: caller
     ) -> Report:
-        policy, snapshot = self.policy(setting), snapshot_of(setting.objects)
+        objects = [*setting.objects, self.resource] if self.resource else setting.objects
+        policy, snapshot = self.policy(setting), snapshot_of(objects)
         ports = offline_ports(policy, snapshot, self.transports)
         return run_cycle(policy, snapshot, setting.now, replace(ports, caller=wrap(ports.caller)))
 
@@ -96,17 +104,36 @@ def subject_for(
 ) -> Iterator[Subject]:
     """A function is served on loopback, so that it meets the same wire as in production."""
     with Network() as network:
+        if isinstance(target, Path):
+            resource = _read_resource(str(target))
+            yield Subject(Transports(network), str(_name(resource)), False, {}, resource)
+            return
         if isinstance(target, str):
             registration = {"url": target, "allowInsecureHTTP": True, **(webhook or {})}
             yield Subject(Transports(network), name or "UnderTest", veto, registration)
             return
-        with network.loop.entered(running([target], ServerOptions())) as url:
+        if not isinstance(target, Strategy | Veto):
+            raise TypeError(f"{target!r} was not made with @strategy or @veto")
+        with network.loop.entered(running([target], ServerOptions(shutdown_seconds=0.2))) as url:
             include = target.include if isinstance(target, Strategy) else ()
             declared = {"url": url, "annotations": target.annotations, "include": include}
             name = name or (f"Remote{target.name}" if target.name in BUILT_IN else target.name)
             yield Subject(
                 Transports(network), name, isinstance(target, Veto), {**declared, **(webhook or {})}
             )
+
+
+def _read_resource(path: str) -> Object:
+    values = (document.value for document in read_documents(read_utf8(path, MIB), path))
+    found = [v for v in values if isinstance(v, dict) and v.get("kind") == StrategyResource.KIND]
+    if len(found) != 1:
+        raise InputError(
+            f"{path}: expected one {StrategyResource.KIND}, found {len(found)}; "
+            "what to test comes first: --url URL, MODULE:FUNCTION or a resource's file"
+        )
+    if not isinstance(name := _name(found[0]), str) or not is_subdomain(name):
+        raise InputError(f"{path}: metadata.name: expected a lower-case name, such as old-pods")
+    return found[0]
 
 
 def snapshot_of(objects: Iterable[Object]) -> Snapshot:

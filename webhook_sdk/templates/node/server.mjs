@@ -26,5 +26,7 @@ const server = createServer(async (incoming, outgoing) => {
   }
 });
 
-server.listen(process.env.PORT ?? 8080, process.env.HOST ?? "127.0.0.1");
+server.listen(process.env.PORT ?? 8080, process.env.HOST ?? "127.0.0.1", () =>
+  console.log(`serving TemplateName on port ${server.address().port}`),
+);
 process.on("SIGTERM", () => server.close());
