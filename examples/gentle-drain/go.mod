@@ -1,0 +1,3 @@
+module gentle-drain
+
+go 1.22

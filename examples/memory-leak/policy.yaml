@@ -1,0 +1,18 @@
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+metricsProviders:
+  - source: KubernetesMetrics
+webhooks:
+  - name: MemoryLeak
+    url: http://127.0.0.1:8080/
+    scope: Pod
+    usage: {source: KubernetesMetrics}
+    maxEvictionsPerCycle: 3
+profiles:
+  - name: main
+    pluginConfig:
+      - name: MemoryLeak
+        args: {percentOfLimit: 90, minAgeMinutes: 60}
+    plugins:
+      deschedule:
+        enabled: [MemoryLeak]

@@ -1,0 +1,12 @@
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerPolicy
+webhooks:
+  - name: SpotReclaim
+    url: http://127.0.0.1:8080/
+    include: [otherPods]
+    maxEvictionsPerCycle: 110 # a whole node
+profiles:
+  - name: main
+    plugins:
+      deschedule:
+        enabled: [SpotReclaim]

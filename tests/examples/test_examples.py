@@ -1,0 +1,84 @@
+"""Each example, started as its README says, through the harness and the host."""
+
+import shutil
+import sys
+from contextlib import ExitStack
+from datetime import datetime
+
+import pytest
+import yaml
+
+from tests.examples.pages import blocks, move_port, shell, terminal
+from tests.extensions.resources import install_crd
+from tests.support import binaries
+from tests.support.processes import ROOT, free_port, run
+from webhook_sdk.testing import NOW, node, pod
+
+EXAMPLES = ROOT / "examples"
+SERVERS = {
+    "spot-reclaim": "python",
+    "change-freeze": "python",
+    "memory-leak": "node",
+    "gentle-drain": "go",
+}
+
+
+def test_no_example_is_left_out():
+    found = {file.parent.name for file in EXAMPLES.glob("*/cases.yaml")}
+    assert found == {*SERVERS, "stuck-unready"}
+    assert all(f"[{name}]({name})" in (EXAMPLES / "README.md").read_text() for name in found)
+
+
+@pytest.fixture
+def start(toolchain, tmp_path):
+    """Starts a copy of an example. Gives its folder, and the README's command that tests it."""
+
+    def started(name):
+        folder, port = shutil.copytree(EXAMPLES / name, tmp_path / name), free_port()
+        move_port(folder / "policy.yaml", port)
+        move_port(folder / "README.md", port)
+        server, commands = blocks((folder / "README.md").read_text(), "sh")
+        env = toolchain(SERVERS[name])
+        stack.enter_context(terminal(server, port, tmp_path / "log", cwd=folder, env=env))
+        return folder, commands.splitlines()[0]
+
+    with ExitStack() as stack:
+        yield started
+
+
+@pytest.mark.xdist_group("toolchains")
+@pytest.mark.parametrize("name", SERVERS)
+def test_a_webhook_passes_the_harness_and_its_policy_works(start, cli, name):
+    folder, test = start(name)
+    assert shell(test, cwd=folder).endswith(" passed, 0 failed\n")
+    assert shell(test.removesuffix("cases.yaml"), cwd=folder).endswith("7 passed, 0 failed\n")
+    assert cli("validate", folder / "policy.yaml", "--strict").status == 0
+
+    case = next(yaml.safe_load_all((folder / "cases.yaml").read_text()))
+    now = datetime.fromisoformat(case["now"]) if "now" in case else NOW
+    objects = [node(**n) for n in case["nodes"]] + [pod(**p, now=now) for p in case["pods"]]
+    policy = (folder / "policy.yaml").read_text()
+    outcome = cli.plan(policy, objects + case.get("objects", []), "--now", now.isoformat())
+    assert (outcome.status, outcome.evicted) == (0, case["evicted"])
+
+
+def test_the_resource_passes_the_harness_and_evicts_on_a_cluster(cluster, cli):
+    folder = EXAMPLES / "stuck-unready"
+    test, _ = blocks((folder / "README.md").read_text(), "sh")
+    assert shell(test, cwd=folder).endswith("1 passed, 0 failed\n")
+
+    install_crd(cluster.api)
+    long_ago = {"now": datetime.fromisoformat("2020-01-01T00:00:00Z")}
+    pods = pod("stuck-1", "n1", ready=False, **long_ago), pod("well-1", "n1", **long_ago)
+    cluster.api.add(node("n1"), node("n2"), *pods)
+    kubectl = binaries.require("kubectl"), "--kubeconfig", cluster.kubeconfig
+    applied = run(*kubectl, "apply", "-f", folder / "strategy.yaml")
+    assert applied.returncode == 0, applied.stderr
+    cli.evict((folder / "policy.yaml").read_text(), cluster.kubeconfig)
+    assert cluster.evicted() == ["stuck-1"]
+
+
+def test_the_python_examples_are_strictly_typed(tmp_path):
+    files = sorted(EXAMPLES.glob("*/*.py"))
+    done = run(sys.executable, "-m", "mypy", "--strict", "--cache-dir", tmp_path, *files, cwd=ROOT)
+    assert done.stdout == f"Success: no issues found in {len(files)} source files\n"
