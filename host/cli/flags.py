@@ -30,7 +30,15 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
-        return self.parse_args([_with_dashes(argument) for argument in arguments])
+        """As in Go, a switch takes a value only after `=`, never from the next word."""
+        switches = {
+            flag
+            for action in self._actions
+            if action.nargs == "?"
+            for flag in action.option_strings
+        }
+        words = map(_with_dashes, arguments)
+        return self.parse_args([f"{word}=true" if word in switches else word for word in words])
 
 
 def _with_dashes(argument: str) -> str:

@@ -1,5 +1,6 @@
 """Choosing the command, and turning failures into a message and an exit status."""
 
+import errno
 import io
 import os
 import sys
@@ -61,6 +62,12 @@ def guarded(work: Callable[[], int]) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        print(f"error: cannot write the output: {error.strerror}", file=sys.stderr)
+        return 1
     return status
 
 

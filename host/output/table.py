@@ -18,10 +18,15 @@ MAX_REFUSALS_OF_A_KIND = 50
 _UNWRAPPED = 2000
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which means a failed strategy
+
+
 def stdout_console() -> Console:
     """In a pipe or a log, each row stays on one line for grep."""
     width = None if sys.stdout.isatty() else _UNWRAPPED
-    return Console(width=width, highlight=False, markup=False, emoji=False)
+    return _Console(width=width, highlight=False, markup=False, emoji=False)
 
 
 def print_report(report: Report) -> None:

@@ -1,0 +1,28 @@
+"""Input whose size or numbers are absurd."""
+
+import pytest
+
+from tests.support.http import decisions
+from tests.support.policies import EVERY_RUNNING_POD, policy, webhook_policy
+from webhook_sdk.testing import node, pod
+
+NODES = [node("n1"), node("n2")]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"tolerations": [{"tolerationSeconds": 10**30}]},
+        {"containers": [{"resources": {"requests": {"memory": 10**30}}}]},
+    ],
+)
+def test_a_number_beyond_64_bits_is_an_invalid_snapshot(cli, spec):
+    result = cli.plan(policy(EVERY_RUNNING_POD), [*NODES, pod("web-1", "n1", spec=spec)])
+    assert result.status == 2
+    assert "out of range" in result.err
+
+
+def test_a_flood_of_decisions_is_rejected_whole(cli, serve):
+    hook = serve(lambda call: decisions(call.json, evictions=[{"podUID": ""}] * 5000))
+    result = cli.plan(webhook_policy(hook.url), NODES)
+    assert (result.refused, list(result.errors)) == ({}, ["Hook"])
