@@ -1,7 +1,7 @@
 """Helpers for choosing pods and saying so."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from webhook_sdk.views import Pod
 from webhook_sdk.wire import REPLAN, Decision, Intent, Objection, StrategyRequest
@@ -10,11 +10,23 @@ _QOS_RANK = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
 
 
 def evict(
-    pod: Pod, reason: str, *, intent: Intent = "Move", target_nodes: Iterable[str] | None = None
+    pod: Pod,
+    reason: str,
+    *,
+    intent: Intent = "Move",
+    target_nodes: Iterable[str] | None = None,
+    max_utilization: Mapping[str, float] | None = None,
+    max_replicas: int | None = None,
 ) -> Decision:
-    """A strategy's decision that a candidate should go."""
-    targets = None if target_nodes is None else tuple(target_nodes)
-    return Decision(pod_uid=pod.uid, reason=reason, intent=intent, target_nodes=targets)
+    """A strategy's decision that a candidate should go. The options are those of Decision."""
+    return Decision(
+        pod_uid=pod.uid,
+        reason=reason,
+        intent=intent,
+        target_nodes=None if target_nodes is None else tuple(target_nodes),
+        max_utilization=max_utilization,
+        max_replicas=max_replicas,
+    )
 
 
 def keep(pod: Pod, reason: str) -> Objection:
@@ -58,6 +70,8 @@ class Plan:
         *,
         intent: Intent = "Move",
         target_nodes: Iterable[str] | None = None,
+        max_utilization: Mapping[str, float] | None = None,
+        max_replicas: int | None = None,
     ) -> bool:
         """Decide on a pod, and return whether this is expected to remove it.
 
@@ -82,7 +96,16 @@ class Plan:
             return False
         self._spent.update(allowances.keys())
         self._count += 1
-        self.decisions.append(evict(pod, reason, intent=intent, target_nodes=target_nodes))
+        self.decisions.append(
+            evict(
+                pod,
+                reason,
+                intent=intent,
+                target_nodes=target_nodes,
+                max_utilization=max_utilization,
+                max_replicas=max_replicas,
+            )
+        )
         return True
 
     def warn(self, message: str) -> None:

@@ -18,6 +18,11 @@ ApiVersion = Literal["descheduler-host.io/v1"]
 Intent = Literal["Move", "Restart", "Remove"]
 
 
+def _with_pod_uid(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join("UID" if word == "uid" else word.title() for word in rest)
+
+
 class Budget(Record, frozen=True, kw_only=True):
     """How many more evictions the host will admit. What is not listed has no limit."""
 
@@ -32,7 +37,7 @@ class Budget(Record, frozen=True, kw_only=True):
     PodDisruptionBudget."""
 
 
-class Outcome(Record, frozen=True, kw_only=True, rename={"pod_uid": "podUID"}):
+class Outcome(Record, frozen=True, kw_only=True, rename=_with_pod_uid):
     """What became of a decision of an earlier round."""
 
     pod_uid: str
@@ -72,6 +77,9 @@ class StrategyRequest(Request, frozen=True, kw_only=True):
     """The kind of message."""
     strategy: str = ""
     """The name under which the strategy is enabled."""
+    placement_check: bool = False
+    """Whether the host predicts where pods land. If not, it ignores a decision's `targetNodes`,
+    `maxUtilization` and `maxReplicas`, and they need not be worked out."""
     budget: Budget = Budget()
     """What is left of the eviction limits."""
     nodes: tuple[Node, ...] = ()
@@ -95,7 +103,7 @@ class Decision(
     kw_only=True,
     omit_defaults=True,
     forbid_unknown_fields=True,
-    rename={"pod_uid": "podUID", "target_nodes": "targetNodes", "expect_refusal": "expectRefusal"},
+    rename=_with_pod_uid,
 ):
     """A proposal to evict one candidate."""
 
@@ -106,7 +114,13 @@ class Decision(
     intent: Intent = "Move"
     """Move: the pod should land elsewhere. Restart: anywhere will do. Remove: it needs no place."""
     target_nodes: tuple[str, ...] | None = None
-    """For a move: landing outside these nodes would achieve nothing. Null or empty means any."""
+    """For a move: landing outside these nodes would achieve nothing. Null means any node, and
+    an empty list that none would do."""
+    max_utilization: Mapping[str, float] | None = None
+    """For a move: the percentages of allocatable, by resource, that the landing node's requests
+    must not exceed, counting this pod and the replacements of earlier evictions."""
+    max_replicas: int | None = None
+    """For a move: the most pods of this pod's controller that the landing node may then hold."""
     expect_refusal: bool = False
     """The plan already assumes that this is refused. The host reports why, never evicts the pod
     and does not replan for it. Needs the `replan` capability."""
@@ -158,7 +172,7 @@ class VetoRequest(Request, frozen=True, kw_only=True):
 
 
 class Objection(
-    Record, frozen=True, kw_only=True, forbid_unknown_fields=True, rename={"pod_uid": "podUID"}
+    Record, frozen=True, kw_only=True, forbid_unknown_fields=True, rename=_with_pod_uid
 ):
     """A veto of one eviction."""
 

@@ -76,8 +76,11 @@ class Dispatcher:
         self, webhook: Webhook, requests: Sequence[Request], kind: type[Reply]
     ) -> list[Reply]:
         transports = self.transports
-        with transports.breakers.of(webhook).guarding(), transports.observer.webhook(webhook.name):
-            posting = transports.webhooks.post_all(webhook, self.policy_folder, requests)
+        with (
+            transports.breakers.of(webhook).guarding(),
+            transports.observer.webhook(webhook.name) as trace,
+        ):
+            posting = transports.webhooks.post_all(webhook, self.policy_folder, requests, trace)
             bodies = zip(transports.network.run(posting), requests, strict=True)
             return [decode_reply(body, kind, request.uid) for body, request in bodies]
 

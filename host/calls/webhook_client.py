@@ -5,7 +5,7 @@ import gzip
 import io
 import ssl
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import aiohttp
@@ -35,10 +35,19 @@ class WebhookClient:
         self._contexts: dict[str, tuple[list[bytes], ssl.SSLContext]] = {}
 
     async def post_all(
-        self, webhook: Webhook, folder: Path, requests: Sequence[Request]
+        self,
+        webhook: Webhook,
+        folder: Path,
+        requests: Sequence[Request],
+        trace: Mapping[str, str] | None = None,
     ) -> list[bytearray]:
         """The bodies of the replies. One failure fails all. Raises StrategyError."""
-        call = _Call(self._session, webhook, _headers(webhook, folder), self._tls(webhook, folder))
+        call = _Call(
+            self._session,
+            webhook,
+            {**(trace or {}), **_headers(webhook, folder)},
+            self._tls(webhook, folder),
+        )
         turns = asyncio.Semaphore(MAX_CONCURRENT_BATCHES)
 
         async def post(request: Request) -> bytearray:

@@ -16,6 +16,7 @@ from webhook_sdk import (
     Affinity,
     ArgumentError,
     LabelSelector,
+    NodeSelector,
     Owner,
     Taint,
     Toleration,
@@ -85,10 +86,17 @@ class Requirements(Part, frozen=True):
         _check("limits", self.limits)
 
 
+class Port(Part, frozen=True, rename={"host_port": "hostPort", "host_ip": "hostIP"}):
+    host_port: int = 0
+    host_ip: str = ""
+    protocol: str = "TCP"
+
+
 class Container(Part, frozen=True):
     name: str = ""
     image: str = ""
     restart_policy: str = ""
+    ports: tuple[Port, ...] = ()
     resources: Requirements = Requirements()
 
 
@@ -122,6 +130,7 @@ class PodSpec(Part, frozen=True):
     resources: Requirements = Requirements()
     overhead: Quantities = {}
     volumes: tuple[Volume, ...] = ()
+    scheduling_gates: tuple[Present, ...] = ()
     resource_claims: tuple[Present, ...] = ()
     node_selector: dict[str, str] = {}
     affinity: Affinity = Affinity()
@@ -179,7 +188,13 @@ class NodeSpec(Part, frozen=True):
     taints: tuple[Taint, ...] = ()
 
 
+class Image(Part, frozen=True):
+    names: tuple[str, ...] | None = None
+    size_bytes: int = 0
+
+
 class NodeStatus(Part, frozen=True):
+    images: tuple[Image, ...] = ()
     capacity: Quantities = {}
     allocatable: Quantities = {}
     conditions: tuple[Condition, ...] = ()
@@ -202,12 +217,64 @@ class Namespace(ApiObject, frozen=True):
 
 class ClaimSpec(Part, frozen=True):
     storage_class_name: str = ""
+    volume_name: str = ""
 
 
 class Claim(ApiObject, frozen=True):
     KIND, PLURAL = "PersistentVolumeClaim", "persistentvolumeclaims"
 
     spec: ClaimSpec = ClaimSpec()
+
+
+class VolumeAffinity(Part, frozen=True):
+    required: NodeSelector | None = None
+
+
+class PersistentVolumeSpec(Part, frozen=True):
+    node_affinity: VolumeAffinity = VolumeAffinity()
+
+
+class PersistentVolume(ApiObject, frozen=True):
+    KIND, PLURAL, OPTIONAL = "PersistentVolume", "persistentvolumes", True
+
+    spec: PersistentVolumeSpec = PersistentVolumeSpec()
+
+
+class ControllerSpec(Part, frozen=True):
+    replicas: Int32 = 1
+
+
+class Controller(ApiObject, frozen=True):
+    API_VERSION, OPTIONAL = "apps/v1", True
+
+    spec: ControllerSpec = ControllerSpec()
+
+
+class ReplicaSet(Controller, frozen=True):
+    KIND, PLURAL = "ReplicaSet", "replicasets"
+
+
+class Deployment(Controller, frozen=True):
+    KIND, PLURAL = "Deployment", "deployments"
+
+
+class StatefulSet(Controller, frozen=True):
+    KIND, PLURAL = "StatefulSet", "statefulsets"
+
+
+LEDGER_KEY = "ledger.json"
+
+
+class LedgerData(Part, frozen=True, rename={"ledger": LEDGER_KEY}):
+    ledger: str = ""
+
+
+class LedgerMap(ApiObject, frozen=True):
+    """A ConfigMap that a user has added to a snapshot. These are never listed."""
+
+    KIND, PLURAL = "ConfigMap", "configmaps"
+
+    data: LedgerData = LedgerData()
 
 
 class PriorityClass(ApiObject, frozen=True):
@@ -271,14 +338,18 @@ class StrategyResource(ApiObject, frozen=True):
 
 Kind = type[ApiObject]
 
-KINDS: tuple[Kind, ...] = (
+CONTROLLERS: tuple[Kind, ...] = (ReplicaSet, Deployment, StatefulSet)
+LISTED: tuple[Kind, ...] = (
     Namespace,
     Node,
     PriorityClass,
     Claim,
+    PersistentVolume,
+    *CONTROLLERS,
     DisruptionBudget,
     Pod,
     NodeMetrics,
     PodMetrics,
     StrategyResource,
 )
+KINDS: tuple[Kind, ...] = (*LISTED, LedgerMap)

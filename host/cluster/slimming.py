@@ -10,7 +10,7 @@ from host.cluster import objects
 from host.cluster.annotations import PREFER_NO_EVICTION
 from host.cluster.quantities import amounts
 from host.cluster.requests import effective_requests, qos_class
-from host.cluster.snapshot import PodRecord
+from host.cluster.snapshot import NodeRecord, PodRecord
 from webhook_sdk import Condition, Container, Node, Pod
 from webhook_sdk.views import EPOCH
 
@@ -41,9 +41,9 @@ class Slimmer:
     def __init__(self) -> None:
         self._shared: dict[tuple[object, bytes], Any] = {}
 
-    def node(self, node: objects.Node) -> Node:
+    def node(self, node: objects.Node) -> NodeRecord:
         metadata, status = node.metadata, node.status
-        return Node(
+        view = Node(
             name=intern(metadata.name),
             labels=_frozen(metadata.labels),
             annotations=_frozen(metadata.annotations),
@@ -54,10 +54,11 @@ class Slimmer:
             capacity=self._share(_amounts, status.capacity),
             allocatable=self._share(_amounts, status.allocatable),
         )
+        return NodeRecord(view, tuple(map(self._share_image, status.images)))
 
     def pod(self, pod: objects.Pod) -> PodRecord:
         metadata, spec, status, share = pod.metadata, pod.spec, pod.status, self._share
-        requests, containers = self._share_containers(spec, status)
+        requests, containers, ports = self._share_containers(spec, status)
         node_selector, affinity, tolerations, spread, volumes = share(
             _placement,
             (
@@ -96,11 +97,21 @@ class Slimmer:
             topology_spread_constraints=spread,
         )
         annotations = share(_frozen, metadata.annotations)
-        return PodRecord(view, annotations, volumes, bool(spec.resource_claims))
+        return PodRecord(
+            view,
+            annotations,
+            volumes,
+            ports,
+            bool(spec.resource_claims),
+            bool(spec.scheduling_gates),
+        )
+
+    def _share_image(self, image: objects.Image) -> objects.Image:
+        return self._share(_same, image)
 
     def _share_containers(
         self, spec: objects.PodSpec, status: objects.PodStatus
-    ) -> tuple[FrozenDict[int], tuple[Container, ...]]:
+    ) -> tuple[FrozenDict[int], tuple[Container, ...], tuple[objects.Port, ...]]:
         declared = spec.containers, spec.init_containers, spec.ephemeral_containers
         statuses = (
             *status.container_statuses,
@@ -109,7 +120,11 @@ class Slimmer:
         )
         key = _containers, _encode((declared, statuses, spec.resources, spec.overhead))
         if (found := self._shared.get(key)) is None:
-            found = FrozenDict(effective_requests(spec)), tuple(_containers(spec, statuses))
+            lasting = (*spec.containers, *(c for c in spec.init_containers if c.restart_policy))
+            ports = tuple(
+                port for container in lasting for port in container.ports if port.host_port
+            )
+            found = FrozenDict(effective_requests(spec)), tuple(_containers(spec, statuses)), ports
             self._remember(key, found)
         return found
 
@@ -128,6 +143,10 @@ class Slimmer:
 
 
 NO_ANNOTATIONS: FrozenDict[str] = FrozenDict()
+
+
+def _same(value: T) -> T:
+    return value
 
 
 def _frozen(labels: dict[str, str]) -> FrozenDict[str]:

@@ -5,8 +5,17 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from host.cluster.objects import DisruptionBudget, Kind, StrategyResource, Volume
-from webhook_sdk import Node, Pod
+from host.cluster.objects import (
+    ClaimSpec,
+    DisruptionBudget,
+    Image,
+    Kind,
+    PersistentVolume,
+    Port,
+    StrategyResource,
+    Volume,
+)
+from webhook_sdk import Node, Owner, Pod
 from webhook_sdk.shapes import Labels
 from webhook_sdk.views import Resources
 
@@ -19,7 +28,19 @@ class PodRecord(Struct, frozen=True, gc=False):
     view: Pod
     annotations: Labels
     volumes: tuple[Volume, ...]
+    host_ports: tuple[Port, ...]
     has_resource_claims: bool
+    gated: bool
+
+
+class NodeRecord(Struct, frozen=True, gc=False):
+    view: Node
+    images: tuple[Image, ...]
+
+
+class ControllerRecord(Struct, frozen=True, gc=False):
+    replicas: int
+    controlled_by: Owner | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +53,12 @@ class Snapshot:
     nodes: tuple[Node, ...]
     pods: tuple[PodRecord, ...]
     namespace_labels: Mapping[str, Labels]
-    storage_classes: Mapping[Key, str]
+    node_images: Mapping[str, tuple[Image, ...]]
+    claims: Mapping[Key, ClaimSpec]
+    volumes: Mapping[str, PersistentVolume]
+    # By kind, then by namespace and name.
+    controllers: Mapping[str, Mapping[Key, ControllerRecord]]
+    ledgers: Mapping[Key, str]
     priority_classes: Mapping[str, int]
     disruption_budgets: tuple[DisruptionBudget, ...]
     node_usage: Mapping[str, Resources]
@@ -40,3 +66,12 @@ class Snapshot:
     strategy_resources: Mapping[str, StrategyResource]
     # Why a kind that a cycle can do without was not read.
     unread: Mapping[Kind, str]
+
+
+def controller_of(owners: tuple[Owner, ...]) -> Owner | None:
+    return next((owner for owner in owners if owner.controller), None)
+
+
+def is_ready(node: Node) -> bool:
+    """As upstream has it, a node that reports no Ready condition at all is ready."""
+    return all(c.status == "True" for c in node.conditions if c.type == "Ready")

@@ -8,7 +8,7 @@ from host.cluster import objects
 from host.cluster.objects import KINDS, ApiObject, Kind
 from host.cluster.quantities import amounts, exact_amounts, rounded_up
 from host.cluster.slimming import FrozenDict, Slimmer
-from host.cluster.snapshot import Key, Snapshot
+from host.cluster.snapshot import ControllerRecord, Key, Snapshot, controller_of
 
 _MEASURED = {"cpu", "memory"}
 
@@ -48,11 +48,16 @@ class Store:
         self._items[kind] = {}
 
     def snapshot(self) -> Snapshot:
+        nodes = self._sorted(objects.Node)
         return Snapshot(
-            nodes=self._sorted(objects.Node),
+            nodes=tuple(node.view for node in nodes),
+            node_images={node.view.name: node.images for node in nodes},
             pods=self._sorted(objects.Pod),
             namespace_labels=self._by_name(objects.Namespace),
-            storage_classes=dict(self._items[objects.Claim]),
+            claims=self._items[objects.Claim].copy(),
+            volumes=self._by_name(objects.PersistentVolume),
+            controllers={kind.KIND: self._items[kind].copy() for kind in objects.CONTROLLERS},
+            ledgers=self._items[objects.LedgerMap].copy(),
             priority_classes=self._by_name(objects.PriorityClass),
             disruption_budgets=self._sorted(objects.DisruptionBudget),
             node_usage={k: v for k, v in self._by_name(objects.NodeMetrics).items() if v},
@@ -78,7 +83,13 @@ class Store:
             case objects.Namespace():
                 return FrozenDict(item.metadata.labels)
             case objects.Claim():
-                return item.spec.storage_class_name
+                return item.spec
+            case objects.Controller():
+                return ControllerRecord(
+                    item.spec.replicas, controller_of(item.metadata.owner_references)
+                )
+            case objects.LedgerMap():
+                return item.data.ledger
             case objects.PriorityClass():
                 return item.value
             case objects.NodeMetrics():

@@ -2,7 +2,7 @@
 
 from host.kube.answers import Answer
 from host.kube.client import explain
-from host.pipeline.report import Code, Refused
+from host.pipeline.report import POD_GONE, POD_REPLACED, Code, Refused
 
 
 def interpret(answer: Answer) -> Refused | None:
@@ -35,9 +35,9 @@ def _by_status_code(answer: Answer) -> Refused:
     if code < 500 and answer.status is None:  # a proxy's answer says nothing about the pod
         return Refused(Code.API_ERROR, f"HTTP {code}: {message}")
     if code == 404:
-        return Refused(Code.POD_GONE, "it no longer exists")
+        return POD_GONE
     if code == 409:
-        return Refused(Code.POD_REPLACED, "another pod has taken its name since it was read")
+        return POD_REPLACED
     if code in (403, 429):
         return Refused(Code.ADMISSION_DENIED, message)
     # A storage timeout or a proxy's error can come after the deletion was committed.

@@ -82,7 +82,8 @@ class ApiEvictor:
             self._network.run(self._client.throttle.wait())
         except StoppedError:
             return _STOPPED
-        if halt := self.halted() or recheck():
+        # The recheck may write the ledger, which takes time.
+        if halt := self.halted() or recheck() or self.halted():
             return halt
         # Once sent, it is awaited even if we are told to stop, so that the report is true.
         refused = self._network.loop.run(self._post(eviction))

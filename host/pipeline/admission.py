@@ -1,142 +1,110 @@
 """What becomes of each decision of one run of a strategy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
-from host.pipeline.allowances import Allowances
+from host.pipeline.allowances import Gate
 from host.pipeline.journal import Journal
+from host.pipeline.landings import Landings, is_replaced
 from host.pipeline.ports import Ports
 from host.pipeline.profile_view import ProfileView
-from host.pipeline.report import POD_GONE, POD_REPLACED, Code, Eviction, Refusal, Refused
-from host.pipeline.vetoes import MAX_REASON, Vetoes
+from host.pipeline.report import Code, Eviction, Refused
+from host.pipeline.screening import Proposal, screen
+from host.pipeline.vetoes import Vetoes
 from host.policy.model import Step
-from host.text import printable
 from webhook_sdk import Decision, Outcome, Pod
 
 # After these the pod is not there to be chosen again, though nothing says that we evicted it.
 _VANISHED = (Code.POD_GONE, Code.POD_REPLACED)
+_DRY_RUN = Refused(Code.DRY_RUN, "it would be evicted, but the strategy has dryRun")
 
 
 @dataclass
 class Admission:
     view: ProfileView
     step: Step
-    offered: Sequence[Pod]
-    allowances: Allowances
+    gate: Gate
+    landings: Landings
     vetoes: Vetoes
     ports: Ports
     journal: Journal
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     gone: list[Pod] = field(default_factory=list)
 
-    def admit(self, decisions: Sequence[Decision]) -> bool:
+    def admit(self, decisions: Sequence[Decision], offered: Sequence[Pod]) -> bool:
         """Carry out one round. Returns whether a refusal came that the plan did not expect."""
-        offered = {pod.uid: pod for pod in self.offered} if decisions else {}
-        valid: dict[str, tuple[Decision, Pod, Eviction]] = {}
-        for decision in decisions:
-            uid = decision.pod_uid
-            if uid not in offered:
-                self._refuse(
-                    self._entry(decision), Refused(Code.NOT_OFFERED, self._why_not_offered(uid))
+        proposals, strays = screen(decisions, offered, self.outcomes, self.view, self.step.name)
+        for stray in strays:
+            self.journal.refused(*stray)
+        if cooldowns := self.gate.cooldowns:
+            for proposal in proposals:
+                cooldowns.chosen(proposal.pod, proposal.decision.intent)
+        surprised = False
+        for position, proposal in enumerate(proposals):
+            if not proposal.decision.expect_refusal:
+                proposal, refused = self._attempt(
+                    proposal, partial(self._upcoming, proposals, position + 1)
                 )
-            elif uid in valid or uid in self.outcomes:
-                self._refuse(self._entry(decision), Refused(Code.DUPLICATE, "it was named before"))
-            else:
-                valid[uid] = decision, offered[uid], self._entry(decision)
-        queue, surprised = list(valid.values()), False
-        for position, (decision, pod, entry) in enumerate(queue):
-            if not decision.expect_refusal:
-                refused = self._attempt(pod, entry, queue, position)
                 surprised |= refused is not None
-            elif not (refused := self._foreseen(pod)):
+            elif not (refused := self.gate.foreseen(proposal.pod)):
                 continue  # an earlier surprise left room, so the next round may choose it after all
-            self._settle(pod, entry, refused)
+            self._settle(proposal, refused)
         return surprised
 
-    def _attempt(
-        self, pod: Pod, entry: Eviction, queue: list[tuple[Decision, Pod, Eviction]], position: int
-    ) -> Refused | None:
-        def upcoming() -> Iterator[Eviction]:
-            for index in range(position + 1, len(queue)):
-                decision, later, later_entry = queue[index]
-                if not decision.expect_refusal and not self._own_refusal(later):
-                    yield later_entry
+    def _upcoming(self, proposals: list[Proposal], start: int) -> Iterator[Eviction]:
+        for proposal in map(proposals.__getitem__, range(start, len(proposals))):
+            if not proposal.decision.expect_refusal and not self.gate.refusal(proposal.pod):
+                yield proposal.entry
 
+    def _attempt(
+        self, proposal: Proposal, upcoming: Callable[[], Iterator[Eviction]]
+    ) -> tuple[Proposal, Refused | None]:
         evictor = self.ports.evictor
-        refused = self._own_refusal(pod) or (evictor.halted() if evictor else None)
-        refused = refused or self.vetoes.refusal(entry, upcoming)
-        if refused or evictor is None:
-            return refused or self.allowances.disruptions.forecast(pod)[0]
+        if refused := self.gate.refusal(proposal.pod) or (evictor.halted() if evictor else None):
+            return proposal, refused
+        node, futile = self.landings.predict(proposal.record, proposal.decision)
+        proposal = proposal._replace(entry=replace(proposal.entry, predicted_node=node))
+        refused = futile if self.view.profile.placement_check else None
+        return proposal, refused or self.vetoes.refusal(proposal.entry, upcoming) or self._evict(
+            proposal
+        )
+
+    def _evict(self, proposal: Proposal) -> Refused | None:
+        pod, allowances = proposal.pod, self.gate.allowances
+        if self.ports.evictor is None:
+            return allowances.disruptions.forecast(pod)[0]
+
+        def last_check() -> Refused | None:
+            changed = self.view.protections.changed_since(pod, self.ports.latest)
+            return changed or allowances.pacing.write_ahead(pod, self.step.name)
+
         # The API server judges budgets: operators rely on seeing evictions that it will refuse.
-        refused = evictor.evict(entry, lambda: self._changed_since(pod))
+        refused = self.ports.evictor.evict(proposal.entry, last_check)
         if refused and refused.code is Code.DISRUPTION_BUDGET:
-            self.allowances.disruptions.exhaust(pod)
+            allowances.disruptions.exhaust(pod)
         return refused
 
-    def _changed_since(self, pod: Pod) -> Refused | None:
-        if self.ports.latest is None:
-            return None
-        latest = self.ports.latest((pod.namespace, pod.name))
-        if latest is None or latest.view.uid != pod.uid:
-            return POD_GONE if latest is None else POD_REPLACED
-        reason = self.view.protections.why_protected(latest)
-        return Refused(Code.NOW_PROTECTED, f"since it was chosen: {reason}") if reason else None
-
-    def _own_refusal(self, pod: Pod) -> Refused | None:
-        return self.allowances.own_refusal(pod, self.view, self.step)
-
-    def _foreseen(self, pod: Pod) -> Refused | None:
-        return self._own_refusal(pod) or self.allowances.disruptions.forecast(pod)[0]
-
-    def _settle(self, pod: Pod, entry: Eviction, refused: Refused | None) -> None:
+    def _settle(self, proposal: Proposal, refused: Refused | None) -> None:
+        pod, entry, cooldowns = proposal.pod, proposal.entry, self.gate.cooldowns
         code = refused.code if refused else None
         spends = code in (None, Code.OUTCOME_UNKNOWN)
         gone = spends or code in _VANISHED
         self.outcomes[pod.uid] = Outcome(pod_uid=pod.uid, evicted=gone, code=code and code.value)
         if spends:
-            self.allowances.spend(pod, self.step)
-        if gone and not self.step.settings.dry_run:
+            self.gate.spend(pod)
+        if gone:
             self.gone.append(pod)
-        if refused:
-            self._refuse(entry, refused)
-        elif self.step.settings.dry_run:
-            self._refuse(
-                entry, Refused(Code.DRY_RUN, "it would be evicted, but the strategy has dryRun")
-            )
-        else:
+            self.landings.moved(proposal.record, entry.predicted_node)
+        if cooldowns and spends and is_replaced(pod, entry.intent):
+            cooldowns.evicted(pod, entry.intent)
+        if cooldowns and code is Code.DISRUPTION_BUDGET:
+            cooldowns.blocked_by_budget(pod)
+        if refused is None and not self.step.settings.dry_run:
             self.journal.evicted(entry)
-
-    def _refuse(self, entry: Eviction, refused: Refused) -> None:
-        refusal = Refusal(**asdict(entry), code=refused.code, message=printable(refused.message))
-        self.journal.refused(refusal)
+            return
+        refusal = self.journal.refused(entry, refused or _DRY_RUN)
         if self.ports.evictor:
             self.ports.evictor.refused(refusal)
-
-    def _entry(self, decision: Decision) -> Eviction:
-        record = self.view.state.by_uid.get(decision.pod_uid)
-        pod = (
-            record.view
-            if record
-            else Pod(uid=printable(decision.pod_uid, 64), namespace="", name="")
-        )
-        return Eviction(
-            namespace=pod.namespace,
-            name=pod.name,
-            uid=pod.uid,
-            node=pod.node,
-            profile=self.view.profile.name,
-            strategy=self.step.name,
-            reason=printable(decision.reason, MAX_REASON),
-            intent=decision.intent,
-        )
-
-    def _why_not_offered(self, uid: str) -> str:
-        record = self.view.state.by_uid.get(uid)
-        if record is None:
-            return "no candidate has this UID"
-        reason = self.view.protections.why_protected(record)
-        return (
-            f"it is protected: {reason}" if reason else "it is outside what this strategy was shown"
-        )

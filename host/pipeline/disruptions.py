@@ -23,6 +23,9 @@ class Disruptions:
             self._budgets[key] = budget
             self._indexes[namespace].add(budget.spec.selector, key)
         self._spent: Counter[str] = Counter()
+        self.exist = bool(self._budgets)
+        policies = {budget.spec.unhealthy_pod_eviction_policy for budget in self._budgets.values()}
+        self.has_unknown_policy = not policies.issubset(_KNOWN_POLICIES)
 
     def fork(self) -> "Disruptions":
         forked = copy.copy(self)

@@ -1,7 +1,11 @@
 """Writes the report, and logs each entry as it is made, so that a crash hides no eviction."""
 
+import logging
+
+from msgspec.structs import asdict
+
 from host.logs import log
-from host.pipeline.report import Eviction, Notice, Refusal, Report
+from host.pipeline.report import Code, Eviction, Notice, Refusal, Refused, Report
 from host.text import printable
 
 
@@ -23,10 +27,13 @@ class Journal:
             extra={"entry": entry},
         )
 
-    def refused(self, entry: Refusal) -> None:
+    def refused(self, decided: Eviction, why: Refused) -> Refusal:
+        entry = Refusal(**asdict(decided), code=why.code, message=printable(why.message))
         self.report.refusals.append(entry)
         pod = f"{entry.namespace}/{entry.name}" if entry.name else entry.uid
-        log.info(
+        level = logging.DEBUG if why.code is Code.COOLDOWN else logging.INFO
+        log.log(
+            level,
             "%s: refused %s: %s: %s",
             entry.strategy,
             pod,
@@ -34,6 +41,7 @@ class Journal:
             entry.message,
             extra={"entry": entry},
         )
+        return entry
 
     def error(self, profile: str, strategy: str, message: str) -> None:
         notice = Notice(profile=profile, strategy=strategy, message=printable(message))

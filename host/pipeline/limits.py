@@ -2,12 +2,12 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from host.pipeline.report import Code, Refused
 from host.policy.document import PolicyDocument
 from host.policy.model import Step
-from webhook_sdk import Budget, Pod
+from webhook_sdk import Pod
 
 Spent = Counter[tuple[Code, str]]
 
@@ -31,42 +31,47 @@ class Limits:
         forked._spent = self._spent.copy()
         return forked
 
+    def apply_to(self, step: Step) -> bool:
+        return any(limit is not None for limit in self._limits(step))
+
     def refusal(self, pod: Pod, step: Step) -> Refused | None:
-        for code, subject, limit in self._applying(pod, step):
-            if limit is not None and self._spent[code, subject] >= limit:
-                return Refused(code, f"{_WORDS[code]} eviction limit exceeded ({limit})")
+        for key, limit in zip(_keys(pod, step.name), self._limits(step), strict=True):
+            if limit is not None and self._spent[key] >= limit:
+                return Refused(key[0], f"{_WORDS[key[0]]} eviction limit exceeded ({limit})")
         return None
 
-    def spend(self, pod: Pod, step: Step) -> None:
-        self._spent.update((code, subject) for code, subject, _ in self._applying(pod, step))
+    def spend(self, pod: Pod, strategy: str) -> None:
+        self._spent.update(_keys(pod, strategy))
 
-    def total_left(self, step: Step) -> int | None:
-        left = [
-            *self._left(Code.TOTAL_LIMIT, [""], self._total).values(),
-            *self._left(
-                Code.STRATEGY_LIMIT, [step.name], step.settings.max_evictions_per_cycle
-            ).values(),
-        ]
-        return min(left, default=None)
+    def totals_left(self, step: Step) -> list[int]:
+        cap = self._left(Code.STRATEGY_LIMIT, [step.name], step.settings.max_evictions_per_cycle)
+        return [*self._left(Code.TOTAL_LIMIT, [""], self._total).values(), *cap.values()]
 
-    def budget(self, step: Step, pods: Sequence[Pod]) -> Budget:
-        return Budget(
-            total=self.total_left(step),
-            nodes=self._left(Code.NODE_LIMIT, (pod.node for pod in pods), self._per_node),
-            namespaces=self._left(
-                Code.NAMESPACE_LIMIT, (pod.namespace for pod in pods), self._per_namespace
-            ),
-        )
+    def left_by_node(self, nodes: Iterable[str]) -> dict[str, int]:
+        return self._left(Code.NODE_LIMIT, nodes, self._per_node)
+
+    def left_by_namespace(self, namespaces: Iterable[str]) -> dict[str, int]:
+        return self._left(Code.NAMESPACE_LIMIT, namespaces, self._per_namespace)
 
     def _left(self, code: Code, subjects: Iterable[str], limit: int | None) -> dict[str, int]:
         if limit is None:
             return {}
-        return {name: max(limit - self._spent[code, name], 0) for name in sorted(set(subjects))}
+        return {name: max(limit - self._spent[code, name], 0) for name in subjects}
 
-    def _applying(self, pod: Pod, step: Step) -> tuple[tuple[Code, str, int | None], ...]:
+    def _limits(self, step: Step) -> tuple[int | None, ...]:
         return (
-            (Code.TOTAL_LIMIT, "", self._total),
-            (Code.NODE_LIMIT, pod.node, self._per_node),
-            (Code.NAMESPACE_LIMIT, pod.namespace, self._per_namespace),
-            (Code.STRATEGY_LIMIT, step.name, step.settings.max_evictions_per_cycle),
+            self._total,
+            self._per_node,
+            self._per_namespace,
+            step.settings.max_evictions_per_cycle,
         )
+
+
+def _keys(pod: Pod, strategy: str) -> tuple[tuple[Code, str], ...]:
+    """In the order in which upstream tests them."""
+    return (
+        (Code.TOTAL_LIMIT, ""),
+        (Code.NODE_LIMIT, pod.node),
+        (Code.NAMESPACE_LIMIT, pod.namespace),
+        (Code.STRATEGY_LIMIT, strategy),
+    )

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from host.pipeline.allowances import Allowances
+from host.pipeline.allowances import Gate
 from host.pipeline.disclosure import Disclosure
 from host.pipeline.measured import measured_nodes, measured_pods
 from host.pipeline.ports import Usage
@@ -52,12 +52,12 @@ class Offer:
         self.candidates = measured_pods(self.candidates, usage)
 
     def requests(
-        self, allowances: Allowances, number: int, outcomes: Sequence[Outcome]
+        self, gate: Gate, number: int, outcomes: Sequence[Outcome]
     ) -> list[StrategyRequest]:
         """The batches of one round."""
-        candidates = self.candidates
+        candidates: Sequence[Pod] = self.candidates
         if "forecasts" in self._step.settings.include:
-            candidates = allowances.marked(candidates, self._view, self._step)
+            candidates = gate.marked(candidates)
         template = StrategyRequest(
             uid="",
             capabilities=(REPLAN,) if self.allows_replanning else (),
@@ -67,6 +67,7 @@ class Offer:
             dry_run=self._dry_run,
             timeout_seconds=self._step.settings.timeout_seconds,
             args=self._step.args,
+            placement_check=self._view.profile.placement_check,
             namespace_labels=self._namespaces,
             round=number,
             outcomes=tuple(outcomes),
@@ -75,7 +76,7 @@ class Offer:
             replace(
                 template,
                 uid=str(uuid.uuid4()),
-                budget=allowances.budget(self._step, pods),
+                budget=gate.budget(pods),
                 nodes=tuple(nodes),
                 candidates=tuple(pods),
                 other_pods=tuple(others),
@@ -83,7 +84,9 @@ class Offer:
             for nodes, pods, others in self._batches(candidates)
         ]
 
-    def _batches(self, pods: list[Pod]) -> Iterator[tuple[list[Node], list[Pod], list[Pod]]]:
+    def _batches(
+        self, pods: Sequence[Pod]
+    ) -> Iterator[tuple[list[Node], Sequence[Pod], list[Pod]]]:
         settings = self._step.settings
         if settings.scope == "Cluster":
             yield self._nodes, pods, self._others
@@ -98,7 +101,7 @@ class Offer:
             yield [nodes[n] for n in names], batch, [pod for n in names for pod in others[n]]
 
 
-def _by_node(pods: list[Pod]) -> dict[str, list[Pod]]:
+def _by_node(pods: Sequence[Pod]) -> dict[str, list[Pod]]:
     groups = defaultdict(list)
     for pod in pods:
         groups[pod.node].append(pod)

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Protocol
 
 from host.cluster.snapshot import Key, PodRecord
+from host.pipeline.ledger import LedgerStore
 from host.pipeline.report import Eviction, Refusal, Refused, Report
 from host.policy.model import Step
 from webhook_sdk import StrategyRequest, StrategyResponse, UsageQuery, VetoRequest, VetoResponse
@@ -66,7 +68,10 @@ class Observer:
 class Ports:
     caller: Caller
     meter: Meter
+    ledger: LedgerStore
     evictor: Evictor | None = None
     observer: Observer = field(default_factory=Observer)
     # The pod of this name as a watch-fed cache has it now, where there is such a cache.
     latest: Callable[[Key], PodRecord | None] | None = None
+    # Without one, time stands still at the `now` of the cycle.
+    clock: Callable[[], datetime] | None = None

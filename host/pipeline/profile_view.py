@@ -29,6 +29,7 @@ class ProfileView:
         self.protections = Protections(profile, state, disruptions, now)
         selector = profile.evictor.namespace_label_selector
         self._namespace_selector = None if selector == LabelSelector() else selector
+        self.filters_before_eviction = profile.evictor.node_fit or bool(self._namespace_selector)
         self._verdicts: dict[str, Refused | None] = {}
 
     @property

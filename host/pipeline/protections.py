@@ -4,14 +4,16 @@ from collections.abc import Callable
 from datetime import datetime
 
 from host.cluster.annotations import EVICT, MIRROR, SOURCE
-from host.cluster.snapshot import PodRecord, Snapshot
+from host.cluster.objects import ClaimSpec
+from host.cluster.snapshot import Key, PodRecord, Snapshot
 from host.durations import parse_duration
 from host.errors import InputError
 from host.pipeline.disruptions import Disruptions
+from host.pipeline.report import POD_GONE, POD_REPLACED, Code, Refused
 from host.pipeline.state import ClusterState
 from host.policy.evictor_args import SYSTEM_CRITICAL_PRIORITY
 from host.policy.model import Profile
-from webhook_sdk import selects
+from webhook_sdk import Pod, selects
 from webhook_sdk.conform import suggest
 
 _FALSE = ("false", "f", "no", "n", "off", "0")
@@ -69,6 +71,18 @@ class Protections:
                 return reason
         return None
 
+    def changed_since(
+        self, pod: Pod, latest: Callable[[Key], PodRecord | None] | None
+    ) -> Refused | None:
+        """Checks a chosen pod against a watch-fed cache, where there is one."""
+        if latest is None:
+            return None
+        record = latest((pod.namespace, pod.name))
+        if record is None or record.view.uid != pod.uid:
+            return POD_GONE if record is None else POD_REPLACED
+        reason = self.why_protected(record)
+        return Refused(Code.NOW_PROTECTED, f"since it was chosen: {reason}") if reason else None
+
     def _bare(self, record: PodRecord) -> str | None:
         pod = record.view
         if pod.owners or (pod.phase == "Failed" and not self._failed_bare_pods_stay):
@@ -103,7 +117,7 @@ class Protections:
         for volume in record.volumes:
             if claim := volume.persistent_volume_claim:
                 key = record.view.namespace, claim.claim_name
-                storage_class = self._state.snapshot.storage_classes.get(key)
+                storage_class = self._state.snapshot.claims.get(key, ClaimSpec()).storage_class_name
                 if not self._classes or not storage_class or storage_class in self._classes:
                     return f"it uses the claim {claim.claim_name} (PodsWithPVC)"
         return None

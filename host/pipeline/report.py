@@ -20,6 +20,15 @@ class Code(StrEnum):
     NODE_LIMIT = "NodeLimit"
     NAMESPACE_LIMIT = "NamespaceLimit"
     STRATEGY_LIMIT = "StrategyLimit"
+    OUTSIDE_WINDOW = "OutsideWindow"
+    RATE_LIMIT = "RateLimit"
+    LEDGER_UNAVAILABLE = "LedgerUnavailable"
+    COOLDOWN = "Cooldown"
+    WORKLOAD_UNAVAILABLE = "WorkloadUnavailable"
+    WOULD_STAY_PENDING = "WouldStayPending"
+    WOULD_RETURN = "WouldReturn"
+    WOULD_MISS_TARGET = "WouldMissTarget"
+    PLACEMENT_UNKNOWN = "PlacementUnknown"
     VETOED = "Vetoed"
     VETO_FAILED = "VetoFailed"
     NOW_PROTECTED = "NowProtected"
@@ -56,6 +65,7 @@ class Eviction(Record, frozen=True, kw_only=True):
     strategy: str
     reason: str
     intent: str
+    predicted_node: str | None = None
 
 
 class Refusal(Eviction, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from host.cluster.slimming import NO_ANNOTATIONS, FrozenDict
-from host.cluster.snapshot import PodRecord, Snapshot
+from host.cluster.snapshot import PodRecord, Snapshot, is_ready
 from webhook_sdk import Fit, LabelSelector, Node, NodeIndex, Pod, selects
 
 
@@ -75,11 +75,6 @@ class ClusterState:
         return Counter(
             (owner.uid, pod.active and not pod.terminating) for pod in views for owner in pod.owners
         )
-
-
-def is_ready(node: Node) -> bool:
-    """As upstream has it, a node that reports no Ready condition at all is ready."""
-    return all(c.status == "True" for c in node.conditions if c.type == "Ready")
 
 
 def _add(total: dict[str, int], pod: Pod, sign: int) -> None:

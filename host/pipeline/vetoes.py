@@ -10,11 +10,10 @@ from host.pipeline.journal import Journal
 from host.pipeline.ports import Caller
 from host.pipeline.profile_view import ProfileView
 from host.pipeline.report import Code, Eviction, Refused
+from host.pipeline.screening import MAX_REASON
 from host.policy.model import Step
 from host.text import printable
 from webhook_sdk import ProposedEviction, VetoRequest
-
-MAX_REASON = 256
 
 
 class Vetoes:

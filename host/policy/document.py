@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from host.durations import Duration, parse_duration
 from host.net.urls import url_problem
-from host.policy.evictor_args import check_duration, check_selector_text
+from host.policy.evictor_args import check_selector_text
 from host.policy.reactive import Reactive
+from host.policy.safety import ProfileSafety, RateLimit, Safety
 from host.policy.webhooks import Webhook
 from host.strategies.arguments import Count
-from webhook_sdk import Args, ArgumentError
+from webhook_sdk import ArgumentError
 from webhook_sdk.conform import suggest
 from webhook_sdk.shapes import Record
 
@@ -63,6 +63,8 @@ class ProfileSection(Record, frozen=True, kw_only=True):
     """The name under which reports show it."""
     node_selector: str = ""
     """Narrows the nodes that its strategies see, as `a=b,c in (d,e)`."""
+    safety: ProfileSafety = ProfileSafety()
+    """Overrides of the top-level safeguards."""
     plugin_config: tuple[PluginConfig, ...] = ()
     """Arguments by plugin. Each enabled built-in strategy needs an entry."""
     plugins: Plugins = Plugins()
@@ -121,23 +123,6 @@ class MetricsCollector(Record, frozen=True, kw_only=True):
     """Whether it is on."""
 
 
-class Safety(Args, frozen=True, kw_only=True):
-    """Safeguards that upstream lacks."""
-
-    max_snapshot_age: Duration = "300s"
-    """Evicting stops once the cluster state that the decisions rest on is this old."""
-    max_cache_age: Duration = "60s"
-    """The service evicts nothing while its cache was last known to be current this long ago."""
-
-    def __post_init__(self) -> None:
-        check_duration("maxSnapshotAge", self.max_snapshot_age)
-        check_duration("maxCacheAge", self.max_cache_age)
-        if parse_duration(self.max_cache_age) < 5:
-            raise ArgumentError(
-                "maxCacheAge", "a watch cannot be confirmed more often than every 5s"
-            )
-
-
 class PolicyDocument(Record, frozen=True, kw_only=True):
     """A descheduler policy."""
 
@@ -167,6 +152,8 @@ class PolicyDocument(Record, frozen=True, kw_only=True):
     """The older spelling of a KubernetesMetrics provider."""
     metrics_providers: tuple[MetricsProvider, ...] = ()
     """The sources of measured usage that strategies may ask for."""
+    rate_limits: tuple[RateLimit, ...] = ()
+    """Limits over time, across cycles. With `safety.ledger` they also hold across restarts."""
     safety: Safety = Safety()
     """Safeguards that upstream lacks."""
     reactive: Reactive = Reactive()

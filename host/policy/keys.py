@@ -6,13 +6,12 @@ from msgspec.structs import fields
 
 from host.policy.document import Plugins, PolicyDocument, ProfileSection
 from host.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
+from host.policy.safety import Safety
 from host.strategies import BUILT_IN
 from webhook_sdk import Args
 from webhook_sdk.conform import Conformer, KeyPath, Problem, nearest
 
 _DOCUMENTED_SPELLINGS = ("preEvictionFilter",)
-# Loading these with a mere warning would run without a safeguard that the author counts on.
-_UNSUPPORTED = ("rateLimits",)
 
 
 class PolicyConformer(Conformer):
@@ -29,9 +28,7 @@ class PolicyConformer(Conformer):
                 if key not in _DOCUMENTED_SPELLINGS:
                     self.warnings.append(Problem(path, f"read as {name}; spell it that way"))
                 return name
-        if key in _UNSUPPORTED:
-            self.errors.append(Problem(path, "this release does not support it"))
-        elif issubclass(record, Args) or record.__module__.startswith("webhook_sdk"):
+        if issubclass(record, Args) or record.__module__.startswith("webhook_sdk"):
             super().unknown_key(path, known, record)
         else:
             self.warnings.append(Problem(path, f"unknown key, ignored; {_advice(key, known)}"))
@@ -48,6 +45,7 @@ def _advice(key: str, known: list[str]) -> str:
 
 def _places() -> Iterator[tuple[type, str]]:
     yield PolicyDocument, "at the top level"
+    yield Safety, "under safety"
     yield ProfileSection, "in a profile"
     yield Plugins, "under a profile's plugins"
     yield EvictorArgs, f"under args of {DEFAULT_EVICTOR}, in a profile's pluginConfig"

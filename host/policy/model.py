@@ -41,6 +41,7 @@ class Profile:
     name: str
     node_selector: LabelSelector
     evictor: EvictorArgs
+    placement_check: bool
     deschedule: tuple[Step, ...]
     balance: tuple[Step, ...]
     vetoes: tuple[Step, ...]
@@ -54,6 +55,19 @@ class Policy:
     profiles: tuple[Profile, ...]
     warnings: tuple[str, ...]
     folder: Path
+
+    @property
+    def predicts(self) -> bool:
+        return any(profile.placement_check for profile in self.profiles)
+
+    @property
+    def groups_workloads(self) -> bool:
+        safety, rated = self.document.safety, {limit.per for limit in self.document.rate_limits}
+        return (
+            safety.max_unavailable_per_workload is not None
+            or safety.backs_off
+            or "Workload" in rated
+        )
 
     def strategies(self) -> Iterator[tuple[Profile, Step]]:
         """In the order in which they run."""

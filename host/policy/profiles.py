@@ -48,10 +48,14 @@ class ProfileResolver:
         selector = ",".join(
             filter(str.strip, (self._document.node_selector, section.node_selector))
         )
+        own_check = section.safety.placement_check
         return Profile(
             name=section.name,
             node_selector=parse_selector(selector),
             evictor=evictor or EvictorArgs(),
+            placement_check=self._document.safety.placement_check
+            if own_check is None
+            else own_check,
             deschedule=points["deschedule"],
             balance=points["balance"],
             vetoes=points[VETO_POINT],

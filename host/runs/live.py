@@ -7,20 +7,22 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from host.calls.dispatch import Dispatcher, Transports
-from host.cluster.objects import KINDS, ApiObject, Kind, NodeMetrics, PodMetrics
+from host.cluster.objects import LISTED, ApiObject, Kind, NodeMetrics, PodMetrics
 from host.cluster.snapshot import Key, PodRecord, Snapshot
 from host.cluster.store import Store
 from host.durations import parse_duration
-from host.errors import ClusterError
+from host.errors import ClusterError, InputError
 from host.kube.client import ApiClient
 from host.kube.events import EventWriter
 from host.kube.evictor import ApiEvictor
+from host.kube.ledger_map import ConfigMapLedger
 from host.kube.listing import list_kinds
 from host.kube.options import ClusterOptions
 from host.kube.secrets import read_token
 from host.kube.strategy_status import write_statuses
 from host.logs import log
 from host.pipeline.cycle import Extent, run_cycle
+from host.pipeline.ledger import LedgerStore, MemoryLedger, ReadOnlyLedger
 from host.pipeline.needs import kinds_needed
 from host.pipeline.ports import Ports
 from host.pipeline.report import Code, Refused, Report
@@ -53,6 +55,7 @@ class Cluster:
         self.transports, self._network = transports, transports.network
         self.client = ApiClient(self._network.open_session(), options)
         self._events = EventWriter(self.client)
+        self._memory = MemoryLedger()
         self._network.at_exit(self._events.close)
 
     def read(self, kinds: Iterable[Kind]) -> Snapshot:
@@ -63,7 +66,7 @@ class Cluster:
     def export(self) -> list[ApiObject]:
         """Everything that any policy could read."""
         sink = _ObjectList()
-        self._network.run(list_kinds(self.client, KINDS, sink))
+        self._network.run(list_kinds(self.client, LISTED, sink))
         for kind, cause in sink.unread.items():
             log.info("the snapshot has no %s: %s", kind.KIND, cause)
         return sink.items
@@ -84,8 +87,15 @@ class Cluster:
             read_secret=lambda secret: self._network.run(read_token(self.client, secret)),
         )
         caller = Dispatcher(self.transports, snapshot, policy.folder)
-        return Ports(
-            caller, meter, None, self.transports.observer, cached.latest if cached else None
+        ledger, latest = ReadOnlyLedger(self._ledger(policy)), cached.latest if cached else None
+        return Ports(caller, meter, ledger, observer=self.transports.observer, latest=latest)
+
+    def _ledger(self, policy: Policy) -> LedgerStore:
+        safety = policy.document.safety
+        return (
+            ConfigMapLedger(self._network, self.client, *safety.ledger_key)
+            if safety.ledger
+            else self._memory
         )
 
     def plan(self, policy: Policy, now: datetime | None = None) -> Report:
@@ -94,11 +104,16 @@ class Cluster:
 
     def evict(self, policy: Policy) -> Report:
         """Raises ClusterError only when nothing was evicted, so that running again is harmless."""
+        if policy.document.rate_limits and not policy.document.safety.ledger:
+            raise InputError(
+                "rateLimits need safety.ledger in a single run, which would otherwise forget them"
+            )
         guard = age_guard(policy)
         snapshot = self.read(kinds_needed(policy))
         report, fault = self.evicting_cycle(policy, snapshot, guard)
-        if fault and not report.possibly_evicted():
-            raise EvictionsImpossibleError(fault, report)
+        ledger_faults = (error.message for error in report.errors if not error.strategy)
+        if not report.possibly_evicted() and (cause := fault or next(ledger_faults, None)):
+            raise EvictionsImpossibleError(cause, report)
         if fault:
             log.error("%s", fault)
         return report
@@ -113,7 +128,12 @@ class Cluster:
     ) -> tuple[Report, str | None]:
         """The report, and what the user must fix before evictions can work, if anything."""
         evictor = ApiEvictor(self._network, self.client, self._events, policy.document, guard)
-        ports = replace(self.ports(policy, snapshot, cached), evictor=evictor)
+        ports = replace(
+            self.ports(policy, snapshot, cached),
+            evictor=evictor,
+            ledger=self._ledger(policy),
+            clock=lambda: datetime.now(UTC),
+        )
         report = run_cycle(policy, snapshot, datetime.now(UTC), ports, extent)
         with suppress(StoppedError):
             self._network.run(write_statuses(self.client, snapshot.strategy_resources, report))

@@ -6,6 +6,7 @@ from host.calls.dispatch import Dispatcher, Transports
 from host.cluster.snapshot import Snapshot
 from host.errors import ClusterError
 from host.pipeline.cycle import run_cycle
+from host.pipeline.ledger import MemoryLedger
 from host.pipeline.ports import Ports
 from host.pipeline.report import Report
 from host.policy.document import SecretReference
@@ -15,7 +16,10 @@ from host.usage.meter import CycleMeter
 
 def offline_ports(policy: Policy, snapshot: Snapshot, transports: Transports) -> Ports:
     meter = CycleMeter(transports.network, policy.document.prometheus, lambda: snapshot, _no_secret)
-    return Ports(Dispatcher(transports, snapshot, policy.folder), meter)
+    ledger = MemoryLedger(snapshot.ledgers.get(policy.document.safety.ledger_key, ""))
+    return Ports(
+        Dispatcher(transports, snapshot, policy.folder), meter, ledger, observer=transports.observer
+    )
 
 
 def plan_snapshot(

@@ -11,7 +11,7 @@ import msgspec
 
 from host.cluster import objects
 from host.cluster.objects import Kind
-from host.cluster.snapshot import Key, PodRecord, Snapshot
+from host.cluster.snapshot import Key, NodeRecord, PodRecord, Snapshot
 from host.cluster.store import Store
 from host.durations import parse_duration
 from host.errors import ClusterError
@@ -24,7 +24,6 @@ from host.pipeline.report import Eviction
 from host.policy.model import Policy
 from host.threads import StoppedError
 from host.usage.smoothing import SAMPLE_SECONDS, SmoothedUsage
-from webhook_sdk import Node
 
 # How long a run waits for a cache that is failing, as opposed to one that is still loading.
 PATIENCE_SECONDS = 20
@@ -34,7 +33,10 @@ REMEMBER_EVICTED_SECONDS = 600
 
 class Cache:
     def __init__(
-        self, network: Network, client: ApiClient, node_changed: Callable[[Node | None, Node], None]
+        self,
+        network: Network,
+        client: ApiClient,
+        node_changed: Callable[[NodeRecord | None, NodeRecord], None],
     ) -> None:
         self._network, self._client, self._node_changed = network, client, node_changed
         self._store, self.usage = Store(), SmoothedUsage()

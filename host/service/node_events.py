@@ -1,6 +1,6 @@
 """Which changes of a node are worth a run. Heartbeats are not."""
 
-from host.pipeline.state import is_ready
+from host.cluster.snapshot import is_ready
 from host.policy.reactive import NodeEvent
 from webhook_sdk import Node
 

@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, datetime
 
+from host.cluster.snapshot import NodeRecord
 from host.durations import parse_duration
 from host.errors import ClusterError, InputError
 from host.kube.client import ApiError
@@ -20,7 +21,6 @@ from host.service.options import Schedule
 from host.service.policy_file import PolicyFile
 from host.service.queue import Run, RunQueue
 from host.threads import Stop, StoppedError
-from webhook_sdk import Node
 
 
 class Worker:
@@ -73,8 +73,11 @@ class Worker:
         if not self._network.stop.requested:
             log.warning("lost the lease; standing by")
 
-    def _node_changed(self, old: Node | None, new: Node) -> None:
-        policy, events = self.policies.current, frozenset(events_between(old, new))
+    def _node_changed(self, old: NodeRecord | None, new: NodeRecord) -> None:
+        policy, events = (
+            self.policies.current,
+            frozenset(events_between(old.view if old else None, new.view)),
+        )
         reactive = policy.document.reactive
         if events and any(reactive.wakes(step.name, events) for _, step in policy.strategies()):
             debounce = parse_duration(reactive.debounce)
@@ -126,7 +129,7 @@ class Worker:
         guard, snapshot = self._guard(policy, cache, term), cache.snapshot()
         cached = Cached(cache.latest, cache.usage.current)
         # However often a node flaps, the runs that it starts between two ticks share one allowance.
-        extent = Extent(includes, self._reactive_spent if run.events else Spent())
+        extent = Extent(includes=includes, spent=self._reactive_spent if run.events else Spent())
         if run.dry_run:
             return run_cycle(
                 policy,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from host.strategies.arguments import NameFilter
-from host.strategies.pods import by_node
+from host.strategies.pods import by_node, target_names
 from webhook_sdk import (
     Args,
     Decision,
@@ -31,7 +31,7 @@ class RemoveDuplicatesArgs(Args, frozen=True, kw_only=True):
 
 @strategy("RemoveDuplicates", extension_point="balance", include=["forecasts"])
 def remove_duplicates(request: StrategyRequest, args: RemoveDuplicatesArgs) -> Iterator[Decision]:
-    nodes = NodeIndex(request.nodes)
+    nodes, names = NodeIndex(request.nodes), target_names(request)
     chosen: set[str] = set()
     for (_, kind, name, _), pods in _groups(request, args).items():
         if len({pod.node for pod in pods}) == len(pods):
@@ -45,6 +45,9 @@ def remove_duplicates(request: StrategyRequest, args: RemoveDuplicatesArgs) -> I
         if not targets:
             continue
         share = -(-len(pods) // len(targets))
+        targets -= nodes.named(
+            node for node, group in duplicates.items() if len(group) + 1 >= share
+        )
         for group in duplicates.values():
             reason = (
                 f"its node has {len(group) + 1} pods of {kind} {name}; an even share is {share}"
@@ -52,7 +55,7 @@ def remove_duplicates(request: StrategyRequest, args: RemoveDuplicatesArgs) -> I
             for pod in group[: max(len(group) - (share - 1), 0)]:
                 if pod.uid not in chosen:
                     chosen.add(pod.uid)
-                    yield evict(pod, reason)
+                    yield evict(pod, reason, target_nodes=names(targets), max_replicas=share)
 
 
 def _groups(

@@ -31,12 +31,14 @@ def high_node_utilization(request: StrategyRequest, args: HighNodeUtilizationArg
         elif not node.unschedulable:
             destinations.append(load)
     if destinations and len(sources) > args.number_of_nodes:
+        names = tuple(load.node.name for load in destinations)
         Drain(
             request,
             plan,
             candidates=filter(args.may_move, request.candidates),
             destinations=destinations,
             ceiling=lambda load, resource: load.capacity.get(resource, 0),
+            targets=lambda source, size: names,
             reason=lambda load: f"its node is underutilized: {load.describe(bounds)}",
         ).run(sorted(sources, key=lambda load: load.weight))
     return plan

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import Literal
 
 from host.strategies.arguments import Count
+from host.strategies.pods import target_names
 from host.strategies.utilization import (
     BASIC_RESOURCES,
     Amount,
@@ -18,7 +20,17 @@ from host.strategies.utilization import (
     node_load,
     requested_by,
 )
-from webhook_sdk import Args, ArgumentError, Node, Plan, Pod, StrategyRequest, UsageQuery, strategy
+from webhook_sdk import (
+    Args,
+    ArgumentError,
+    Node,
+    NodeIndex,
+    Plan,
+    Pod,
+    StrategyRequest,
+    UsageQuery,
+    strategy,
+)
 
 METRIC_RESOURCE = "MetricResource"
 
@@ -125,11 +137,44 @@ def low_node_utilization(request: StrategyRequest, args: LowNodeUtilizationArgs)
         destinations=destinations,
         ceiling=ceiling,
         reason=lambda load: f"its node is overutilized: {load.describe(load.above(high))}",
+        targets=_Relief(request, destinations if source == "Prometheus" else loads, high).targets,
+        max_utilization=None if source else {name: float(bound) for name, bound in high.items()},
         size_of=lambda pod: _size(pod, source),
         stop_at_ceiling=True,
         most_per_node=most_per_node,
     ).run(sorted(sources, key=lambda load: -load.weight))
     return plan
+
+
+class _Relief:
+    """The nodes that could take a pod without becoming overutilized themselves."""
+
+    def __init__(
+        self, request: StrategyRequest, loads: Sequence[Load], high: Mapping[str, Fraction]
+    ) -> None:
+        self._loads, self._high, self._names = loads, high, target_names(request)
+
+    def targets(self, source: Load, size: Amounts) -> tuple[str, ...] | None:
+        if size and not any(size.get(resource) for resource in source.above(self._high)):
+            return ()  # it frees none of what the node is short of
+        needs = {resource: int(size.get(resource, 0)) for resource in self._high}
+        return self._names(self._room.with_room_for(Pod(uid="", name="", requests=needs)))
+
+    @cached_property
+    def _room(self) -> NodeIndex:
+        """Stand-in nodes whose allocatable is what is left below the high bounds."""
+        return NodeIndex(
+            Node(name=load.node.name, allocatable={"pods": 1} | self._left(load))
+            for load in self._loads
+            if not load.above(self._high)
+        )
+
+    def _left(self, load: Load) -> dict[str, int]:
+        limits = self._high.items()
+        return {
+            name: int(bound * load.capacity.get(name, 0) / 100 - load.used[name])
+            for name, bound in limits
+        }
 
 
 def _load(node: Node, source: str | None, args: LowNodeUtilizationArgs) -> Load | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from host.strategies.arguments import Scope
-from host.strategies.pods import fit_within
+from host.strategies.pods import fit_within, target_names
 from webhook_sdk import (
     ArgumentError,
     Decision,
@@ -39,21 +39,21 @@ class NodeAffinityArgs(Scope, frozen=True, kw_only=True):
 @strategy("RemovePodsViolatingNodeAffinity", extension_point="deschedule", include=["otherPods"])
 def node_affinity(request: StrategyRequest, args: NodeAffinityArgs) -> Iterator[Decision]:
     nodes = NodeIndex(request.nodes)
-    fit = fit_within(request, nodes)
+    fit, names = fit_within(request, nodes), target_names(request)
     pods = [pod for pod in args.within(request.candidates) if pod.active]
     chosen: set[str] = set()
     for kind in args.node_affinity_type:
         better_nodes, reason = _RULES[kind]
         misplaced = [
-            pod
+            (pod, better)
             for pod in pods
             if (better := better_nodes(pod, nodes))
             and pod.uid not in chosen
             and better & fit.destinations(pod)
         ]
-        for pod in sorted(misplaced, key=lambda pod: (pod.node, eviction_order(pod))):
+        for pod, targets in sorted(misplaced, key=lambda m: (m[0].node, eviction_order(m[0]))):
             chosen.add(pod.uid)
-            yield evict(pod, reason)
+            yield evict(pod, reason, target_nodes=names(targets))
 
 
 def _required_nodes(pod: Pod, nodes: NodeIndex) -> NodeSet | None:

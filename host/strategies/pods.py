@@ -1,10 +1,11 @@
 """Readings of a pod that several strategies share."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime, timedelta
+from functools import cache
 
-from webhook_sdk import Container, Fit, NodeIndex, Pod, StrategyRequest
+from webhook_sdk import Container, Fit, NodeIndex, NodeSet, Pod, StrategyRequest
 
 _SECOND = timedelta(seconds=1)
 
@@ -46,3 +47,8 @@ def by_node(pods: Iterable[Pod]) -> dict[str, list[Pod]]:
 
 def fit_within(request: StrategyRequest, nodes: NodeIndex) -> Fit:
     return Fit(nodes, (*request.candidates, *request.other_pods), request.namespace_labels)
+
+
+def target_names(request: StrategyRequest) -> Callable[[NodeSet], tuple[str, ...] | None]:
+    """Lists of thousands of names are made once, and only for a host that will use them."""
+    return cache(lambda nodes: tuple(nodes) if request.placement_check else None)

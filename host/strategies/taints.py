@@ -1,6 +1,7 @@
 """RemovePodsViolatingNodeTaints: pods on a node whose taints they do not tolerate."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from host.strategies.arguments import Scope
 from webhook_sdk import (
@@ -8,6 +9,7 @@ from webhook_sdk import (
     Decision,
     StrategyRequest,
     Taint,
+    Toleration,
     evict,
     eviction_order,
     strategy,
@@ -48,8 +50,16 @@ def _spelling(taint: Taint) -> str:
 def node_taints(request: StrategyRequest, args: NodeTaintsArgs) -> Iterator[Decision]:
     taints = {node.name: list(filter(args.considers, node.taints)) for node in request.nodes}
     exposed = args.within(pod for pod in request.candidates if taints[pod.node] and pod.active)
+
+    @cache
+    def clean_nodes(tolerations: tuple[Toleration, ...]) -> tuple[str, ...]:
+        return tuple(
+            n for n, found in taints.items() if all(tolerates(tolerations, t) for t in found)
+        )
+
     for pod in sorted(exposed, key=lambda pod: (pod.node, eviction_order(pod))):
-        for taint in taints[pod.node]:
-            if not tolerates(pod.tolerations, taint):
-                yield evict(pod, f"does not tolerate {_spelling(taint)}:{taint.effect}")
-                break
+        if taint := next((t for t in taints[pod.node] if not tolerates(pod.tolerations, t)), None):
+            targets = clean_nodes(pod.tolerations) if request.placement_check else None
+            yield evict(
+                pod, f"does not tolerate {_spelling(taint)}:{taint.effect}", target_nodes=targets
+            )

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import Literal
 
 from host.strategies.arguments import Scope
-from host.strategies.pods import fit_within
+from host.strategies.pods import fit_within, target_names
 from host.strategies.spread_sizes import surplus
 from webhook_sdk import (
     Decision,
@@ -50,32 +52,40 @@ class _Rule:
 )
 def topology_spread(request: StrategyRequest, args: TopologySpreadArgs) -> Iterator[Decision]:
     movable = [pod for pod in args.within(request.candidates) if pod.active]
-    balancer = _Balancer(request, movable, must_fit=args.topology_balance_node_fit)
-    kinds = args.constraints or ("DoNotSchedule",)
+    balancer = _Balancer(request, movable, args)
     rules = dict.fromkeys(
-        balancer.rule(pod, constraint)
-        for pod in movable
-        for constraint in pod.topology_spread_constraints
-        if constraint.when_unsatisfiable in kinds
+        rule for pod in movable if pod.topology_spread_constraints for rule in balancer.rules(pod)
     )
     decisions: dict[str, Decision] = {}
-    for rule in filter(None, rules):
+    for rule in rules:
         for decision in balancer.balance(rule):
             decisions.setdefault(decision.pod_uid, decision)
     yield from decisions.values()
 
 
 class _Balancer:
-    def __init__(self, request: StrategyRequest, movable: Iterable[Pod], *, must_fit: bool) -> None:
+    def __init__(
+        self, request: StrategyRequest, movable: Iterable[Pod], args: TopologySpreadArgs
+    ) -> None:
         self._nodes = NodeIndex(request.nodes)
         self._fit = fit_within(request, self._nodes)
         pods = (*request.candidates, *request.other_pods)
         self._pods = PodIndex(pod for pod in pods if pod.active and not pod.terminating)
         self._movable = {pod.uid for pod in movable}
-        self._must_fit = must_fit
+        self._must_fit, self._kinds = (
+            args.topology_balance_node_fit,
+            args.constraints or ("DoNotSchedule",),
+        )
+        self._names = target_names(request) if request.placement_check else None
         self._domains: dict[tuple[str, NodeSet], dict[str, NodeSet]] = {}
 
-    def rule(self, pod: Pod, constraint: TopologySpreadConstraint) -> _Rule | None:
+    def rules(self, pod: Pod) -> Iterator[_Rule]:
+        accepted = (
+            c for c in pod.topology_spread_constraints if c.when_unsatisfiable in self._kinds
+        )
+        return filter(None, (self._rule(pod, constraint) for constraint in accepted))
+
+    def _rule(self, pod: Pod, constraint: TopologySpreadConstraint) -> _Rule | None:
         selector = constraint.label_selector
         if selector is None:
             return None
@@ -100,10 +110,10 @@ class _Balancer:
         if skew <= max(rule.max_skew, 0):
             return
         sizes = {value: len(members.get(value, ())) for value in domains}
-        destinations, total = self._nodes.none, sum(counts)
-        for value, size in sizes.items():
-            if size * len(sizes) < total:
-                destinations |= domains[value]
+        total = sum(counts)
+        destinations = self._nodes_of(
+            rule, (v for v, size in sizes.items() if size * len(sizes) < total)
+        )
         movable = {v: [p for p in pods if p.uid in self._movable] for v, pods in members.items()}
         limits = {value: len(pods) for value, pods in movable.items()}
         for value, count in sorted(surplus(sizes, limits, rule.max_skew).items()):
@@ -111,7 +121,31 @@ class _Balancer:
                 f"{rule.key}={value} has {sizes[value]} pods: skew {skew}, over {rule.max_skew}"
             )
             for pod in self._choose(movable[value], count, destinations):
-                yield evict(pod, reason)
+                targets = self._names and self._names(self._cures(pod, rule, sizes, value))
+                yield evict(pod, reason, target_nodes=targets)
+
+    def _cures(self, pod: Pod, rule: _Rule, sizes: dict[str, int], own: str) -> NodeSet:
+        """Where the move evens this rule out, without breaking another one of the pod's."""
+        nodes = self._nodes_of(
+            rule, (value for value, size in sizes.items() if size + 1 < sizes[own])
+        )
+        for other in self.rules(pod):
+            if other != rule:
+                members = self._members(other)
+                left = {
+                    v: sum(p.uid != pod.uid for p in members.get(v, ()))
+                    for v in self._eligible_domains(other)
+                }
+                where = self._nodes[pod.node].labels.get(other.key, "")
+                most = max(min(left.values(), default=0) + other.max_skew - 1, left.get(where, 0))
+                nodes &= self._nodes_of(
+                    other, (value for value, size in left.items() if size <= most)
+                )
+        return nodes
+
+    def _nodes_of(self, rule: _Rule, values: Iterable[str]) -> NodeSet:
+        domains = self._eligible_domains(rule)
+        return reduce(or_, (domains[value] for value in values), self._nodes.none)
 
     def _choose(self, pods: list[Pod], count: int, destinations: NodeSet) -> list[Pod]:
         stuck = {pod.uid for pod in pods if not self._fit.destinations(pod) & destinations}

@@ -92,6 +92,9 @@ class Drain:
     destinations: Sequence[Load]
     ceiling: Callable[[Load, str], Amount]
     reason: Callable[[Load], str]
+    # Where a pod of some size should go from a source.
+    targets: Callable[[Load, Amounts], tuple[str, ...] | None]
+    max_utilization: Mapping[str, float] | None = None
     size_of: Callable[[Pod], Amounts | None] = requested_by
     stop_at_ceiling: bool = False
     most_per_node: int | None = None
@@ -133,7 +136,10 @@ class Drain:
                 return
             if (size := self.size_of(pod)) is None:
                 continue
-            if self.plan.evict(pod, reason):
+            targets = self.targets(source, size) if self.request.placement_check else None
+            if self.plan.evict(
+                pod, reason, target_nodes=targets, max_utilization=self.max_utilization
+            ):
                 self._subtract(source, size)
                 count += 1
             elif self.plan.exhausted:

@@ -1,0 +1,116 @@
+"""The limits that depend on time: windows and rates, and the ledger that they are kept in."""
+
+import copy
+import math
+from collections.abc import Callable
+from datetime import datetime
+
+from host.pipeline.ledger import (
+    MAX_LEDGER_BYTES,
+    Entry,
+    Ledger,
+    LedgerError,
+    LedgerStore,
+    decode_ledger,
+    encode_ledger,
+)
+from host.pipeline.rates import Rates
+from host.pipeline.report import Code, Refused
+from host.pipeline.workloads import Workloads
+from host.policy.document import PolicyDocument
+from webhook_sdk import Pod
+
+# Longer than writing the ledger and an eviction can take together.
+AHEAD_SECONDS = 60
+
+
+class Pacing:
+    """An eviction is written down before it is sent, so a crash can only overcount."""
+
+    def __init__(
+        self,
+        document: PolicyDocument,
+        workloads: Workloads,
+        store: LedgerStore,
+        clock: Callable[[], datetime],
+    ) -> None:
+        self._document, self._workloads, self._store, self._clock = (
+            document,
+            workloads,
+            store,
+            clock,
+        )
+        self.ledger, self._saved = Ledger(), ""
+        # Once set, nothing more is evicted in this cycle.
+        self.failure: Refused | None = None
+        try:
+            self._saved = store.load()
+            self.ledger = decode_ledger(self._saved)
+        except LedgerError as error:
+            self.failure = Refused(Code.LEDGER_UNAVAILABLE, str(error))
+        self.rates = Rates(document.rate_limits, self.ledger.evictions, self.now())
+
+    @property
+    def applies(self) -> bool:
+        safety = self._document.safety
+        return bool(self._document.rate_limits or safety.windows or safety.ledger)
+
+    def now(self) -> float:
+        return self._clock().timestamp()
+
+    def fork(self) -> "Pacing":
+        """A copy that must never be saved."""
+        forked = copy.copy(self)
+        forked.ledger = decode_ledger(encode_ledger(self.ledger))
+        forked.rates = Rates(self._document.rate_limits, forked.ledger.evictions, self.now())
+        return forked
+
+    def closed(self) -> Refused | None:
+        """Why no pod at all may go now."""
+        windows = self._document.safety.windows
+        if windows and not any(window.is_open(self._clock()) for window in windows):
+            return Refused(Code.OUTSIDE_WINDOW, "none of safety.windows is open")
+        return self.failure
+
+    def refusal(self, pod: Pod, strategy: str) -> Refused | None:
+        limited = self._document.rate_limits and self.rates.refusal(
+            self._entry(pod, strategy, self.now())
+        )
+        return self.closed() or limited or None
+
+    def write_ahead(self, pod: Pod | None, strategy: str) -> Refused | None:
+        """Saving also proves that the ledger can be written, and that no one else is using it."""
+        counted = pod is not None and self._document.rate_limits
+        ahead = (
+            [self._entry(pod, strategy, math.ceil(self.now()) + AHEAD_SECONDS)]
+            if pod and counted
+            else []
+        )
+        self.ledger.evictions += ahead
+        text = encode_ledger(self.ledger)
+        del self.ledger.evictions[len(self.ledger.evictions) - len(ahead) :]
+        if len(text) > MAX_LEDGER_BYTES:
+            return Refused(
+                Code.LEDGER_UNAVAILABLE, "the ledger is full until older evictions expire"
+            )
+        self._save(text)
+        return self.closed()
+
+    def spend(self, pod: Pod, strategy: str) -> None:
+        if self._document.rate_limits:
+            self.rates.add(self._entry(pod, strategy, math.ceil(self.now() * 1000) / 1000))
+
+    def flush(self) -> None:
+        if (text := encode_ledger(self.ledger)) != self._saved:
+            self._save(text)
+
+    def _save(self, text: str) -> None:
+        try:
+            if self.failure is None:
+                self._store.save(text)
+                self._saved = text
+        except LedgerError as error:
+            self.failure = Refused(Code.LEDGER_UNAVAILABLE, str(error))
+
+    def _entry(self, pod: Pod, strategy: str, at: float) -> Entry:
+        return Entry(at, pod.namespace, pod.node, self._workloads.of(pod), strategy)

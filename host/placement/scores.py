@@ -1,0 +1,116 @@
+"""The scheduler's scores, with its weights and its integer rounding, for the feasible nodes."""
+
+import numpy as np
+
+from host.placement.node_table import Mask, NodeTable, Numbers
+from host.placement.occupancy import SCORED, Occupancy, Presence, positions, weighted_terms
+from host.placement.spread import spread_score
+from webhook_sdk import Pod, tolerates
+
+_MIB = 2**20
+_SMALLEST_IMAGE, _LARGEST_IMAGE = 23 * _MIB, 1000 * _MIB
+
+
+def total_score(
+    occupancy: Occupancy, pod: Pod, feasible: Mask, least: Presence, *, packing: bool
+) -> Numbers:
+    """A score that is the same for all nodes is left out as 0."""
+    table = occupancy.table
+    return np.asarray(
+        _allocation(occupancy, pod, feasible, least, packing)
+        + _balance(occupancy, pod, feasible, least)
+        + _images(table, pod, feasible)
+        + 2 * spread_score(occupancy, pod, feasible)
+        + 2 * _node_affinity(table, pod, feasible)
+        + 2 * _pod_affinity(occupancy, pod, feasible, least)
+        - 3 * _soft_taints(table, pod, feasible),
+        np.int64,
+    )
+
+
+def _allocation(
+    occupancy: Occupancy, pod: Pod, feasible: Mask, least: Presence, packing: bool
+) -> Numbers:
+    total = counted = np.zeros(np.count_nonzero(feasible), np.int64)
+    for resource, (scored, _) in SCORED.items():
+        size = occupancy.table.allocatable(resource)[feasible]
+        used = np.minimum(
+            occupancy.used(scored, least)[feasible] + occupancy.demand(pod)[scored], size
+        )
+        total = total + (used if packing else size - used) * 100 // np.maximum(size, 1)
+        counted = counted + (size > 0)
+    return total // np.maximum(counted, 1)
+
+
+def _balance(occupancy: Occupancy, pod: Pod, feasible: Mask, least: Presence) -> Numbers | int:
+    demand = occupancy.demand(pod)
+    if not any(demand.get(resource) for resource in SCORED):
+        return 0
+    shares, has_both = [], feasible[feasible]
+    for resource in SCORED:
+        size = occupancy.table.allocatable(resource)[feasible]
+        used = occupancy.used(resource, least)[feasible] + demand.get(resource, 0)
+        shares.append(np.minimum(used / np.maximum(size, 1), 1))
+        has_both = has_both & (size > 0)
+    scores: Numbers = ((1 - np.abs((shares[0] - shares[1]) / 2) * has_both) * 100).astype(np.int64)
+    return scores
+
+
+def _images(table: NodeTable, pod: Pod, feasible: Mask) -> Numbers | int:
+    """An image counts for less the fewer nodes have it."""
+    names = [container.image for container in pod.containers if container.role != "Ephemeral"]
+    tagged = (name if name.rfind(":") > name.rfind("/") else f"{name}:latest" for name in names)
+    present = [table.images[name] for name in tagged if name in table.images]
+    if not present:
+        return 0
+    sizes, largest = table.zeros(), _LARGEST_IMAGE * len(names)
+    for size, nodes in present:
+        sizes[nodes] += int(size * (len(nodes) / len(table.names)))
+    clipped: Numbers = np.minimum(np.maximum(sizes[feasible], _SMALLEST_IMAGE), largest)
+    return 100 * (clipped - _SMALLEST_IMAGE) // (largest - _SMALLEST_IMAGE)
+
+
+def _node_affinity(table: NodeTable, pod: Pod, feasible: Mask) -> Numbers | int:
+    terms = pod.affinity.node_affinity.preferred
+    if not terms:
+        return 0
+    points = table.zeros()
+    for term in terms:
+        points += min(max(term.weight, 0), 100) * table.mask(
+            table.index.matching_term(term.preference)
+        )
+    return _out_of_100(points[feasible])
+
+
+def _soft_taints(table: NodeTable, pod: Pod, feasible: Mask) -> Numbers | int:
+    tainted = [
+        n
+        for taint, nodes in table.soft_taints.items()
+        if not tolerates(pod.tolerations, taint)
+        for n in nodes
+    ]
+    return _out_of_100(table.per_node(tainted)[feasible]) if tainted else 0
+
+
+def _pod_affinity(occupancy: Occupancy, pod: Pod, feasible: Mask, least: Presence) -> Numbers | int:
+    pulls = [
+        (term, weight, occupancy.selected_by(term, pod.namespace))
+        for term, weight in weighted_terms(pod)
+    ]
+    pulls += [
+        (rule.term, rule.weight, rule.holders) for rule in occupancy.rules_about(pod) if rule.weight
+    ]
+    if not pulls:
+        return 0
+    points = occupancy.table.zeros()
+    for term, weight, residents in pulls:
+        points += weight * occupancy.table.per_domain(
+            term.topology_key, positions(residents, least)
+        )
+    above_least = points[feasible] - points[feasible].min()
+    scores: Numbers = (100 * (above_least / max(above_least.max(), 1))).astype(np.int64)
+    return scores
+
+
+def _out_of_100(points: Numbers) -> Numbers:
+    return 100 * points // max(int(points.max()), 1)

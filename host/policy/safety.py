@@ -1,0 +1,152 @@
+"""The `safety` and `rateLimits` sections."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Annotated, Literal, get_args
+from zoneinfo import ZoneInfo
+
+from msgspec import Meta
+
+from host.durations import Duration, parse_duration
+from host.policy.evictor_args import check_duration
+from host.strategies.arguments import Count
+from webhook_sdk import Args, ArgumentError
+from webhook_sdk.selectors import is_subdomain
+
+Day = Literal["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+TimeOfDay = Annotated[
+    str, Meta(pattern=r"^(([01]?[0-9]|2[0-3]):[0-5][0-9]|24:00)$", title='a time such as "22:30"')
+]
+
+
+class RateLimit(Args, frozen=True, kw_only=True):
+    """At most so many evictions in any such period."""
+
+    per: Literal["Cluster", "Namespace", "Node", "Workload", "Strategy"]
+    """What is counted separately."""
+    evictions: Count
+    """How many."""
+    period: Duration
+    """The length of the sliding window."""
+
+    def __post_init__(self) -> None:
+        check_duration("period", self.period)
+
+
+class Window(Args, frozen=True, kw_only=True):
+    """A time of the week in which evictions are allowed."""
+
+    days: tuple[Day, ...] = ()
+    """The days on which it opens. Empty means every day."""
+    start: TimeOfDay = "00:00"
+    """When it opens."""
+    end: TimeOfDay = "24:00"
+    """When it closes. A time before `start` is on the next day."""
+    time_zone: str = "UTC"
+    """An IANA name such as Europe/Berlin."""
+
+    def __post_init__(self) -> None:
+        if _minutes(self.start) == _minutes(self.end):
+            raise ArgumentError("end", "is the same as start; leave both out for the whole day")
+        try:
+            ZoneInfo(self.time_zone)
+        except (KeyError, ValueError, OSError):
+            raise ArgumentError(
+                "timeZone", "expected a name such as Europe/Berlin or UTC"
+            ) from None
+
+    def is_open(self, moment: datetime) -> bool:
+        local = moment.astimezone(ZoneInfo(self.time_zone))
+        minute, start, end = (
+            local.hour * 60 + local.minute,
+            _minutes(self.start),
+            _minutes(self.end),
+        )
+        if start < end:
+            return start <= minute < end and self._opens_on(local)
+        return (
+            self._opens_on(local)
+            if minute >= start
+            else minute < end and self._opens_on(local - timedelta(days=1))
+        )
+
+    def _opens_on(self, day: datetime) -> bool:
+        return not self.days or get_args(Day)[day.weekday()] in self.days
+
+
+def _minutes(text: str) -> int:
+    hours, minutes = text.split(":")
+    return int(hours) * 60 + int(minutes)
+
+
+class Cooldown(Args, frozen=True, kw_only=True):
+    """How long a strategy leaves a workload alone after evictions that achieved nothing."""
+
+    enabled: bool | None = None
+    """On by default when there is a ledger."""
+    initial: Duration = "10m"
+    """The first pause. Each further one is twice as long."""
+    max: Duration = "24h"
+    """The longest pause."""
+
+    def __post_init__(self) -> None:
+        check_duration("initial", self.initial)
+        check_duration("max", self.max)
+
+
+class ProfileSafety(Args, frozen=True, kw_only=True):
+    """The safeguards that a profile may set for itself."""
+
+    placement_check: bool | None = None
+    """Overrides the top-level setting."""
+
+
+class Safety(Args, frozen=True, kw_only=True):
+    """Safeguards that upstream lacks."""
+
+    placement_check: bool = False
+    """Refuse an eviction whose replacement would stay Pending, come back, or land where it does
+    no good."""
+    scheduler_scoring: Literal["LeastAllocated", "MostAllocated"] = "LeastAllocated"
+    """How the cluster's scheduler scores resources."""
+    max_unavailable_per_workload: int | str | None = None
+    """A ready pod stays while this many of its workload's replicas are unavailable. A number, or
+    a percentage such as "10%", rounded up."""
+    ledger: str = ""
+    """`namespace/name` of the ConfigMap that remembers recent evictions. It is made if absent."""
+    cooldown: Cooldown = Cooldown()
+    """Backing off from workloads."""
+    windows: tuple[Window, ...] = ()
+    """If any are given, nothing is evicted outside them."""
+    max_snapshot_age: Duration = "300s"
+    """Evicting stops once the cluster state that the decisions rest on is this old."""
+    max_cache_age: Duration = "60s"
+    """The service evicts nothing while its cache was last known to be current this long ago."""
+
+    def __post_init__(self) -> None:
+        check_duration("maxSnapshotAge", self.max_snapshot_age)
+        check_duration("maxCacheAge", self.max_cache_age)
+        if parse_duration(self.max_cache_age) < 5:
+            raise ArgumentError(
+                "maxCacheAge", "a watch cannot be confirmed more often than every 5s"
+            )
+        most = self.max_unavailable_per_workload
+        if (isinstance(most, int) and most < 0) or (
+            isinstance(most, str) and not re.fullmatch(r"(100|[0-9]{1,2})%", most)
+        ):
+            raise ArgumentError(
+                "maxUnavailablePerWorkload", 'expected a number such as 1, or "10%"'
+            )
+        if self.ledger and not all(map(is_subdomain, self.ledger_key)):
+            raise ArgumentError(
+                "ledger", "expected namespace/name, such as kube-system/descheduler-ledger"
+            )
+
+    @property
+    def ledger_key(self) -> tuple[str, str]:
+        namespace, _, name = self.ledger.partition("/")
+        return namespace, name
+
+    @property
+    def backs_off(self) -> bool:
+        return bool(self.ledger) if self.cooldown.enabled is None else self.cooldown.enabled
