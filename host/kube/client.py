@@ -62,9 +62,7 @@ class ApiClient:
     ) -> Answer:
         """One request, at once: the caller has waited for the throttle. Raises ClusterError."""
         async with self.open(method, path, body, params=params, seconds=seconds) as response:
-            answer = Answer(
-                response.status, await response.read(), response.headers.get("Retry-After", "")
-            )
+            answer = await read_answer(response)
         if answer.overloaded:
             self.throttle.pause(answer.retry_after)
         return answer
@@ -138,6 +136,10 @@ class ApiClient:
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
         )
+
+
+async def read_answer(response: aiohttp.ClientResponse) -> Answer:
+    return Answer(response.status, await response.read(), response.headers.get("Retry-After", ""))
 
 
 def _may_pass(error: BaseException) -> bool:

@@ -18,12 +18,13 @@ from host.cluster.objects import Kind
 from host.cluster.store import Store, key_of
 from host.errors import ClusterError
 from host.kube.answers import Answer, Status
-from host.kube.client import ApiClient, ApiError
+from host.kube.client import ApiClient, ApiError, read_answer
 from host.kube.listing import collection_path, decode_item, list_kind, resource_name, why_unread
 from host.logs import Complaint
 
-# The server sends a bookmark 2 s before a watch times out, so this is the quickest confirmation.
-SHORTEST_WATCH = 3
+# The server sends a bookmark this long before a watch times out.
+BOOKMARK_LEAD = 2
+SHORTEST_WATCH = BOOKMARK_LEAD + 1
 GRACE_SECONDS = 5
 QUIET_SECONDS = 0.5
 
@@ -79,6 +80,8 @@ class Reflector:
             await self._watch()
         except ClusterError as error:
             self._note(error)
+            if isinstance(error, ApiError) and error.answer.code == 429:
+                await asyncio.sleep(error.answer.retry_after)
             raise
         self.failure = None
         self._complaint.clear()
@@ -115,6 +118,7 @@ class Reflector:
 
     async def _watch(self) -> None:
         seconds = self.watch_seconds if self._confirmed else SHORTEST_WATCH
+        self._confirmed = False  # where long watches are cut short, short ones must confirm
         params = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -125,19 +129,20 @@ class Reflector:
         path, limit = collection_path(self._kind), seconds + GRACE_SECONDS
         async with self._client.open("GET", path, None, params=params, seconds=limit) as response:
             if response.status != 200:
-                raise self._error(Answer(response.status, await response.read()))
+                raise self._error(await read_answer(response))
             async for line in _lines(response):
                 if self._apply(line):
-                    self._confirm(started + seconds)
+                    self._confirm(started + seconds - BOOKMARK_LEAD)
                 last_heard = time.monotonic()
-        if time.monotonic() - started < 1:
+        ended = time.monotonic()
+        if ended - started < 1:
             raise ClusterError(f"the watch of {resource_name(self._kind)} ended at once")
-        # While events still flowed, more may have been waiting when the server hung up.
-        if time.monotonic() - last_heard >= QUIET_SECONDS:
+        # An early end proves nothing, and while events still flowed, more may have been waiting.
+        if ended - started >= seconds and ended - last_heard >= QUIET_SECONDS:
             self._confirm(started + seconds)
 
     def _confirm(self, latest_possible: float) -> None:
-        """After a pause of this process, what is read now may have been sent long ago."""
+        """After a stall, or a pause of this process, what is read now was sent long ago."""
         self.current_as_of, self._confirmed = min(time.monotonic(), latest_possible), True
 
     def _apply(self, line: bytes) -> bool:
@@ -156,7 +161,11 @@ class Reflector:
             raise ClusterError(
                 f"the watch of {resource_name(self._kind)} is damaged: {error}"
             ) from None
-        item, items = decode_item(event.object, self._kind), self._store.of_kind(self._kind)
+        try:
+            item, items = decode_item(event.object, self._kind), self._store.of_kind(self._kind)
+        except ClusterError:
+            self._version = None  # resuming would replay it, even after the object is deleted
+            raise
         if event.type == "DELETED":
             self._store.remove(item)
         else:
@@ -179,3 +188,5 @@ async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         for line in filter(None, lines):
             yield line
         await asyncio.sleep(0)
+    if rest:  # `_apply` finds it damaged, so the end does not pass for a clean one
+        yield rest
