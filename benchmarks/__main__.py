@@ -38,7 +38,12 @@ def main() -> int:
         setting = _setting(flags, Path(scratch))
         for part in flags.only:
             started = time.monotonic()
-            figures += _measure(part, setting, failures)
+            try:
+                for figure in _measure(part, setting, failures):
+                    figures.append(figure)
+            except KeyboardInterrupt:  # the figures so far took minutes
+                failures[part] = "interrupted"
+                break
             seconds[part] = round(time.monotonic() - started, 1)
     print(f"{table(figures)}\n\n{hardware}")
     if flags.json:

@@ -53,6 +53,7 @@ def _side_by_side(setting: Setting, *, node_fit: bool) -> tuple[Steady, Steady |
     policy = setting.live_policy(node_fit=node_fit)
     say(f"service: host, nodeFit {node_fit}")
     ours = _steady(setting, HOST, policy)
+    say(f"service: {ours}")
     if not setting.peer:
         return ours, None
     say(f"service: peer, nodeFit {node_fit}")
