@@ -207,7 +207,7 @@ class Proxy:
         if isinstance(fault, LoseAnswer):
             return _refusal(Refuse(fault.code)) if fault.code else _cut(request)
         if isinstance(fault, Interrupt):
-            fault.action(exchange)
+            await asyncio.to_thread(fault.action, exchange)
         if exchange.verb == "list" and answer.ok:
             exchange.news.append((exchange.at, time.time()))
         kept = {
@@ -230,6 +230,7 @@ class Proxy:
                     await asyncio.sleep(POLL_SECONDS)
                 else:
                     await self._pass_on(response, exchange, *waiting.pop(0))
+                    await asyncio.sleep(0)  # so that it notices a host that has hung up
             return response
         finally:
             reader.cancel()

@@ -36,7 +36,7 @@ def test_a_cycle_stops_evicting_when_the_cache_grows_old_under_it(cluster, proxy
     host = start_host("5s")
     cluster.api.add(due("web-1"), due("web-2"))
     decided(host, "web-1", "web-2")
-    # The proxy does nothing else while it sleeps, and passes on no watch afterwards.
+    # The first eviction is answered only once the watches have been silent for too long.
     slow = Interrupt(lambda _: (proxy.inject(Stream.STALL, watches()), time.sleep(5.5)))
     proxy.inject(slow, requests_to("eviction"), 1)
 
