@@ -13,7 +13,15 @@ from host.policy.document import PolicyDocument
 from host.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
 from host.policy.resource_spec import ResourceSpec
 from host.strategies import BUILT_IN
-from webhook_sdk import StrategyRequest, StrategyResponse, VetoRequest, VetoResponse
+from webhook_sdk import (
+    MigrationQuery,
+    MigrationRequest,
+    MigrationResponse,
+    StrategyRequest,
+    StrategyResponse,
+    VetoRequest,
+    VetoResponse,
+)
 from webhook_sdk.schema_files import SCHEMAS
 from webhook_sdk.testing.cases import Case
 
@@ -28,6 +36,9 @@ def all_schemas() -> dict[str, Schema]:
         "wire/v1/strategy-response": schema_of(StrategyResponse),
         "wire/v1/veto-request": schema_of(VetoRequest),
         "wire/v1/veto-response": schema_of(VetoResponse),
+        "wire/v1/migration-request": schema_of(MigrationRequest),
+        "wire/v1/migration-query": schema_of(MigrationQuery),
+        "wire/v1/migration-response": schema_of(MigrationResponse),
         "policy/v1alpha2": _policy_schema(),
         "resource/v1alpha1": schema_of(ResourceSpec),
         "case/v1": schema_of(Case),

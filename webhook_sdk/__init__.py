@@ -9,6 +9,7 @@ from webhook_sdk.conform import ArgumentError
 from webhook_sdk.decisions import Plan, evict, eviction_order, keep
 from webhook_sdk.fit import Fit
 from webhook_sdk.functions import Args, Strategy, UsageQuery, Veto, strategy, veto
+from webhook_sdk.migration_wire import MigrationQuery, MigrationRequest, MigrationResponse
 from webhook_sdk.node_index import NodeIndex, NodeSet
 from webhook_sdk.pod_index import PodIndex
 from webhook_sdk.selectors import selector_problem, selects
@@ -43,7 +44,8 @@ from webhook_sdk.wire import (
 
 __all__ = [
     "Affinity", "Args", "ArgumentError", "Budget", "Condition", "Container", "Decision", "Fit",
-    "LabelSelector", "Meta", "Node", "NodeAffinity", "NodeIndex", "NodeSelector",
+    "LabelSelector", "Meta", "MigrationQuery", "MigrationRequest", "MigrationResponse",
+    "Node", "NodeAffinity", "NodeIndex", "NodeSelector",
     "NodeSelectorTerm", "NodeSet", "Objection", "Outcome", "Owner", "Plan", "Pod", "PodAffinity",
     "PodAffinityTerm", "PodIndex", "PreferredTerm", "ProposedEviction", "Requirement", "Strategy",
     "StrategyRequest", "StrategyResponse", "Taint", "Toleration", "TopologySpreadConstraint",

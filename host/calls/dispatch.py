@@ -22,7 +22,15 @@ from host.policy.model import BrokenPlugin, Resource, Step
 from host.policy.webhooks import Webhook
 from host.strategies import BUILT_IN
 from host.threads import StoppedError, in_daemon_thread
-from webhook_sdk import StrategyRequest, StrategyResponse, VetoRequest, VetoResponse
+from webhook_sdk import (
+    MigrationQuery,
+    MigrationRequest,
+    MigrationResponse,
+    StrategyRequest,
+    StrategyResponse,
+    VetoRequest,
+    VetoResponse,
+)
 from webhook_sdk.wire import Request
 
 if TYPE_CHECKING:
@@ -57,6 +65,9 @@ class Dispatcher:
     def review(self, step: Step, request: VetoRequest) -> VetoResponse:
         return self._call(step, [request], VetoResponse)[0]
 
+    def migrate(self, step: Step, request: MigrationRequest | MigrationQuery) -> MigrationResponse:
+        return self._call(step, [request], MigrationResponse)[0]
+
     def _call(self, step: Step, requests: Sequence[Request], kind: type[Reply]) -> list[Reply]:
         replies: list[Reply] = []
         try:
@@ -67,7 +78,8 @@ class Dispatcher:
         except StoppedError:
             raise StrategyError("the process was told to stop before it answered") from None
         finally:
-            if recorder := self.transports.recorder:
+            # Replaying a migration would start a pod.
+            if (recorder := self.transports.recorder) and kind is not MigrationResponse:
                 for index, request in enumerate(requests):
                     recorder.save(step.name, request, replies[index] if replies else None)
         return replies

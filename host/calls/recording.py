@@ -8,7 +8,6 @@ import msgspec
 
 from host.errors import InputError
 from host.logs import log
-from webhook_sdk import StrategyResponse, VetoResponse
 from webhook_sdk.wire import API_VERSION, Request
 
 
@@ -20,9 +19,7 @@ class Recorder:
         except OSError as error:
             raise InputError(f"--record-dir {folder} cannot be made: {error.strerror}") from None
 
-    def save(
-        self, name: str, request: Request, response: StrategyResponse | VetoResponse | None
-    ) -> None:
+    def save(self, name: str, request: Request, response: msgspec.Struct | None) -> None:
         """A failed call is saved with no response. A full disk never fails a cycle."""
         self._count += 1
         label = re.sub(r"[^-.A-Za-z0-9]", "_", name)[:63]

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from host.errors import StrategyError
-from webhook_sdk import StrategyResponse, VetoResponse
+from webhook_sdk import MigrationResponse, StrategyResponse, VetoResponse
 from webhook_sdk.wire import API_VERSION
 
-Reply = TypeVar("Reply", StrategyResponse, VetoResponse)
+Reply = TypeVar("Reply", MigrationResponse, StrategyResponse, VetoResponse)
 
 
 class _Envelope(msgspec.Struct, rename="camel"):

@@ -18,6 +18,7 @@ from host.net.http import TooLargeError, bearer, client_tls, describe, read_body
 from host.net.urls import origin
 from host.policy.webhooks import Webhook
 from host.text import printable
+from webhook_sdk import MigrationRequest
 from webhook_sdk.wire import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Request
 
 MAX_CONCURRENT_BATCHES = 8
@@ -124,11 +125,13 @@ class _Call:
     async def post(self, request: Request) -> bytearray:
         seconds = self._webhook.timeout_seconds
         deadline = time.monotonic() + seconds
+        # A second attempt could start a second replacement.
+        retries = 0 if isinstance(request, MigrationRequest) else self._webhook.retries
         try:
             async with asyncio.timeout(seconds):
                 async for attempt in tenacity.AsyncRetrying(
                     retry=tenacity.retry_if_exception_type(_PassingError),
-                    stop=tenacity.stop_after_attempt(self._webhook.retries + 1)
+                    stop=tenacity.stop_after_attempt(retries + 1)
                     | tenacity.stop_before_delay(seconds),
                     wait=tenacity.wait_random_exponential(0.1, max=2),
                     reraise=True,

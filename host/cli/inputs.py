@@ -6,6 +6,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from host.calls.dispatch import Transports
+from host.cli.service_flags import evicts_in_background
 from host.kube.options import ClusterOptions
 from host.logs import log
 from host.policy.catalog import Catalog
@@ -33,4 +34,4 @@ def cluster_from(flags: Namespace, transports: Transports, *, evicts: bool = Fal
         burst=flags.client_connection_burst,
         allow_home_config=not evicts,
     )
-    return Cluster(options, transports)
+    return Cluster(options, transports, background=evicts_in_background(flags))

@@ -5,6 +5,8 @@ import re
 PREFIX = "descheduler.alpha.kubernetes.io/"
 EVICT = f"{PREFIX}evict"
 PREFER_NO_EVICTION = f"{PREFIX}prefer-no-eviction"
+REQUEST_EVICT_ONLY = f"{PREFIX}request-evict-only"
+IN_PROGRESS = f"{PREFIX}eviction-in-progress"
 MIRROR = "kubernetes.io/config.mirror"
 SOURCE = "kubernetes.io/config.source"
 
@@ -19,7 +21,7 @@ _MANIFEST_VALUE = re.compile(
 
 def may_hold_manifest(key: str, value: str) -> bool:
     """Several tools copy a whole object, environment values included, into an annotation."""
-    if key in (EVICT, PREFER_NO_EVICTION, MIRROR, SOURCE):
+    if key in (EVICT, PREFER_NO_EVICTION, REQUEST_EVICT_ONLY, IN_PROGRESS, MIRROR, SOURCE):
         return False
     if len(value) > _LONGEST_KEPT:
         return True

@@ -169,6 +169,13 @@ class PodStatus(Part, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     ephemeral_container_statuses: tuple[ContainerStatus, ...] = ()
 
+    @property
+    def ready(self) -> bool:
+        for condition in self.conditions:
+            if condition.type == "Ready":
+                return condition.status == "True"
+        return False
+
 
 class Pod(ApiObject, frozen=True):
     KIND, PLURAL = "Pod", "pods"

@@ -81,7 +81,7 @@ class Slimmer:
             started_at=status.start_time,
             phase=intern(status.phase),
             reason=intern(status.reason),
-            ready=any(c.type == "Ready" and c.status == "True" for c in status.conditions),
+            ready=status.ready,
             terminating=metadata.deletion_timestamp is not None,
             conditions=share(_conditions, status.conditions),
             priority=spec.priority,

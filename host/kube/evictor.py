@@ -11,7 +11,7 @@ from host.kube.client import ApiClient, UnreachableError
 from host.kube.events import REQUESTED_BY, EventWriter, event_about
 from host.kube.eviction_answers import interpret
 from host.net.network import Network
-from host.pipeline.report import Code, Eviction, Refusal, Refused
+from host.pipeline.report import API_CODES, Code, Eviction, Refusal, Refused
 from host.policy.document import PolicyDocument
 from host.strategies import BUILT_IN
 from host.threads import StoppedError
@@ -70,7 +70,9 @@ class ApiEvictor:
 
     def refused(self, refusal: Refusal) -> None:
         """Upstream moves on at a limit, so each limit that is reached is announced once."""
-        if refusal.code in _LIMITS:
+        if refusal.code in API_CODES:
+            self._announce_failure(refusal, refusal.message)
+        elif refusal.code in _LIMITS:
             subjects = {Code.NODE_LIMIT: refusal.node, Code.NAMESPACE_LIMIT: refusal.namespace}
             key = refusal.strategy, refusal.code, subjects.get(refusal.code, "")
             if key not in self._announced_limits:
@@ -86,10 +88,7 @@ class ApiEvictor:
         if halt := self.halted() or recheck() or self.halted():
             return halt
         # Once sent, it is awaited even if we are told to stop, so that the report is true.
-        refused = self._network.loop.run(self._post(eviction))
-        if refused and refused.code is not Code.API_OVERLOADED:
-            self._announce_failure(eviction, refused.message)
-        return refused
+        return self._network.loop.run(self._post(eviction))
 
     async def _post(self, eviction: Eviction) -> Refused | None:
         path = (

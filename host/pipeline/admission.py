@@ -6,9 +6,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from host.cluster.snapshot import PodRecord
 from host.pipeline.allowances import Gate
+from host.pipeline.destinations import destination
 from host.pipeline.journal import Journal
 from host.pipeline.landings import Landings, is_replaced
+from host.pipeline.migrations import Migrations
 from host.pipeline.ports import Ports
 from host.pipeline.profile_view import ProfileView
 from host.pipeline.report import Code, Eviction, Refused
@@ -19,6 +22,7 @@ from webhook_sdk import Decision, Outcome, Pod
 
 # After these the pod is not there to be chosen again, though nothing says that we evicted it.
 _VANISHED = (Code.POD_GONE, Code.POD_REPLACED)
+_UNCERTAIN = (Code.OUTCOME_UNKNOWN, Code.MIGRATION_FAILED)
 _DRY_RUN = Refused(Code.DRY_RUN, "it would be evicted, but the strategy has dryRun")
 
 
@@ -29,10 +33,17 @@ class Admission:
     gate: Gate
     landings: Landings
     vetoes: Vetoes
-    ports: Ports
-    journal: Journal
+    migrations: Migrations
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     gone: list[Pod] = field(default_factory=list)
+
+    @property
+    def ports(self) -> Ports:
+        return self.migrations.ports
+
+    @property
+    def journal(self) -> Journal:
+        return self.migrations.journal
 
     def admit(self, decisions: Sequence[Decision], offered: Sequence[Pod]) -> bool:
         """Carry out one round. Returns whether a refusal came that the plan did not expect."""
@@ -65,15 +76,44 @@ class Admission:
         evictor = self.ports.evictor
         if refused := self.gate.refusal(proposal.pod) or (evictor.halted() if evictor else None):
             return proposal, refused
-        node, futile = self.landings.predict(proposal.record, proposal.decision)
-        proposal = proposal._replace(entry=replace(proposal.entry, predicted_node=node))
-        refused = futile if self.view.profile.placement_check else None
-        return proposal, refused or self.vetoes.refusal(proposal.entry, upcoming) or self._evict(
-            proposal
-        )
+        decision, record, entry = proposal
+        migration = self.migrations.policy.migration_for(record.view)
+        if in_progress := bool(migration) or self.migrations.flights.evicts_in_background(record):
+            node, futile = destination(
+                self.landings,
+                record,
+                decision,
+                self.view.state.nodes,
+                ours_to_choose=bool(migration),
+            )
+        else:
+            node, futile = self.landings.predict(record, decision)
+        entry = replace(entry, predicted_node=node, in_progress=in_progress)
+        if migration:
+            refused = (
+                futile or self.migrations.refusal(migration) or self.gate.foreseen(record.view)
+            )
+        elif self.view.profile.placement_check:
+            refused = futile
+        refused = refused or self.vetoes.refusal(entry, upcoming)
+        if not refused and migration:
+            refused = self.migrations.start(migration, record, entry, self.view)
+        elif not refused:
+            entry, refused = self._in_background(record, entry, self._evict(record.view, entry))
+        return Proposal(decision, record, entry), refused
 
-    def _evict(self, proposal: Proposal) -> Refused | None:
-        pod, allowances = proposal.pod, self.gate.allowances
+    def _in_background(
+        self, record: PodRecord, entry: Eviction, refused: Refused | None
+    ) -> tuple[Eviction, Refused | None]:
+        """A pod that could have been evacuated may also have been evicted plainly."""
+        flights = self.migrations.flights
+        if flights.started_evacuation(record, refused):
+            flights.begin(record, entry)
+            return entry, None
+        return replace(entry, in_progress=entry.in_progress and self.ports.evictor is None), refused
+
+    def _evict(self, pod: Pod, entry: Eviction) -> Refused | None:
+        allowances = self.gate.allowances
         if self.ports.evictor is None:
             return allowances.disruptions.forecast(pod)[0]
 
@@ -82,7 +122,7 @@ class Admission:
             return changed or allowances.pacing.write_ahead(pod, self.step.name)
 
         # The API server judges budgets: operators rely on seeing evictions that it will refuse.
-        refused = self.ports.evictor.evict(proposal.entry, last_check)
+        refused = self.ports.evictor.evict(entry, last_check)
         if refused and refused.code is Code.DISRUPTION_BUDGET:
             allowances.disruptions.exhaust(pod)
         return refused
@@ -90,15 +130,15 @@ class Admission:
     def _settle(self, proposal: Proposal, refused: Refused | None) -> None:
         pod, entry, cooldowns = proposal.pod, proposal.entry, self.gate.cooldowns
         code = refused.code if refused else None
-        spends = code in (None, Code.OUTCOME_UNKNOWN)
+        spends = code is None or code in _UNCERTAIN
         gone = spends or code in _VANISHED
         self.outcomes[pod.uid] = Outcome(pod_uid=pod.uid, evicted=gone, code=code and code.value)
         if spends:
-            self.gate.spend(pod)
+            self.gate.spend(pod, entry)
         if gone:
             self.gone.append(pod)
             self.landings.moved(proposal.record, entry.predicted_node)
-        if cooldowns and spends and is_replaced(pod, entry.intent):
+        if cooldowns and spends and not entry.in_progress and is_replaced(pod, entry.intent):
             cooldowns.evicted(pod, entry.intent)
         if cooldowns and code is Code.DISRUPTION_BUDGET:
             cooldowns.blocked_by_budget(pod)

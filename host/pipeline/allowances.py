@@ -10,7 +10,7 @@ from host.pipeline.disruptions import Disruptions
 from host.pipeline.limits import Limits
 from host.pipeline.pacing import Pacing
 from host.pipeline.profile_view import ProfileView
-from host.pipeline.report import Refused
+from host.pipeline.report import Eviction, Refused
 from host.pipeline.workloads import Availability
 from host.policy.model import Step
 from webhook_sdk import Budget, Pod
@@ -63,11 +63,15 @@ class Gate:
         """That, or what a disruption budget would."""
         return self.refusal(pod) or self.allowances.disruptions.forecast(pod)[0]
 
-    def spend(self, pod: Pod) -> None:
-        self.allowances.limits.spend(pod, self._step.name)
-        self.allowances.disruptions.spend(pod)
-        self.allowances.availability.spend(pod)
-        self.allowances.pacing.spend(pod, self._step.name)
+    def spend(self, pod: Pod, entry: Eviction) -> None:
+        allowances = self.allowances
+        allowances.limits.spend(pod, entry.strategy)
+        allowances.availability.spend(pod)
+        allowances.pacing.spend(
+            entry, allowances.pacing.workloads.of(pod), under_way=entry.in_progress
+        )
+        if not entry.in_progress:
+            allowances.disruptions.spend(pod)
 
     def marked(self, pods: Sequence[Pod]) -> Sequence[Pod]:
         disruptions = self.allowances.disruptions

@@ -11,15 +11,17 @@ from host.pipeline.admission import Admission
 from host.pipeline.allowances import Allowances, Gate
 from host.pipeline.cooldowns import Cooldowns
 from host.pipeline.disruptions import Disruptions
+from host.pipeline.flights import Flights
 from host.pipeline.journal import Journal
 from host.pipeline.landings import Landings
 from host.pipeline.limits import Limits, Spent
+from host.pipeline.migrations import Migrations
 from host.pipeline.needs import kinds_needed
 from host.pipeline.offers import Offer
 from host.pipeline.pacing import Pacing
 from host.pipeline.ports import Ports
 from host.pipeline.profile_view import ProfileView
-from host.pipeline.protections import priority_threshold
+from host.pipeline.protections import Exceptions, priority_threshold
 from host.pipeline.report import Report, StrategyRun
 from host.pipeline.rounds import run_rounds
 from host.pipeline.state import ClusterState
@@ -38,6 +40,8 @@ class Extent:
     spent: Spent = field(default_factory=Spent)
     # Predict landing nodes even where the placement check is off.
     always_predict: bool = False
+    # The EvictionsInBackground feature gate.
+    background: bool = False
     # Shown what each strategy is about to see.
     inspect: Callable[[ProfileView, Step], None] = lambda view, step: None
 
@@ -50,6 +54,7 @@ def run_cycle(
     for profile in policy.profiles:
         priority_threshold(profile, snapshot)
     cycle = _Cycle(policy, snapshot, now, ports, extent)
+    cycle.resume()
     for profile, step in policy.strategies():
         if extent.includes(profile, step):
             with ports.observer.strategy(profile.name, step.name):
@@ -64,7 +69,7 @@ class _Cycle:
         self, policy: Policy, snapshot: Snapshot, now: datetime, ports: Ports, extent: Extent
     ) -> None:
         document, self._now, self._ports, self._extent = policy.document, now, ports, extent
-        self._document = document
+        self._policy, self._document = policy, document
         self._journal = Journal(Report(now=now, dry_run=ports.evictor is None))
         self._state, self._workloads = ClusterState.of(snapshot), Workloads(snapshot)
         self._allowances = Allowances(
@@ -75,6 +80,7 @@ class _Cycle:
         )
         predicts = extent.always_predict or policy.predicts
         self._landings = Landings(snapshot, document.safety, enabled=predicts)
+        self._migrations = self._migrations_with(self._allowances, ports)
         self._views: dict[Profile, ProfileView] = {}
         self._failed_vetoes: dict[str, str] = {}
         for kind in kinds_needed(policy):
@@ -82,6 +88,27 @@ class _Cycle:
                 self._journal.warn(
                     "", "", f"workloads are judged by their pods alone: {snapshot.unread[kind]}"
                 )
+
+    def resume(self) -> None:
+        """Deal with the evictions that earlier cycles began."""
+        flights, allowances, state = self._migrations.flights, self._allowances, self._state
+        if self._extent.background:
+            allowances.disruptions.bypassed |= {
+                r.view.uid for r in state.pods if flights.evicts_in_background(r)
+            }
+        flights.review(state)
+        strategies = {
+            flight.eviction.uid: flight.eviction.strategy for flight in flights.all.values()
+        }
+        leaving = self._migrations.advance(state, self._vetoes_of)
+        for flight in flights.under_way():
+            leaving.append(state.by_uid[flight.eviction.uid].view)
+            allowances.pacing.spend(flight.eviction, flight.workload, under_way=True)
+        for pod in leaving:
+            allowances.limits.hold(pod, strategies[pod.uid])
+            allowances.availability.spend(pod)
+        self._state = state.without(leaving)
+        self._views.clear()
 
     def run(self, profile: Profile, step: Step) -> None:
         view, evictor = self._view(profile), self._ports.evictor
@@ -102,15 +129,32 @@ class _Cycle:
     def finish(self) -> Report:
         pacing = self._allowances.pacing
         pacing.flush()
+        self._journal.report.in_flight = self._migrations.flights.describe()
         if pacing.failure:
             self._journal.error("", "", pacing.failure.message)
         return self._journal.report
 
     def _view(self, profile: Profile) -> ProfileView:
         if profile not in self._views:
-            disruptions = self._allowances.disruptions
-            self._views[profile] = ProfileView(profile, self._state, disruptions, self._now)
+            migration_for = self._policy.migration_for if self._policy.migrations else None
+            exceptions = Exceptions(migration_for, self._migrations.flights.bystanders())
+            self._views[profile] = ProfileView(
+                profile, self._state, self._allowances.disruptions, self._now, exceptions
+            )
         return self._views[profile]
+
+    def _vetoes_of(self, name: str) -> Vetoes | None:
+        profile = next((profile for profile in self._policy.profiles if profile.name == name), None)
+        return self._vetoes(self._view(profile), self._ports) if profile else None
+
+    def _vetoes(self, view: ProfileView, ports: Ports) -> Vetoes:
+        return Vetoes(
+            view, ports.caller, self._journal, self._failed_vetoes, dry_run=ports.evictor is None
+        )
+
+    def _migrations_with(self, allowances: Allowances, ports: Ports) -> Migrations:
+        flights = Flights(allowances.pacing, self._journal, background=self._extent.background)
+        return Migrations(self._policy, flights, allowances.pacing, ports, self._journal)
 
     def _run(
         self, view: ProfileView, step: Step, allowances: Allowances, ports: Ports
@@ -121,8 +165,8 @@ class _Cycle:
             backoffs, label = pacing.ledger.backoffs, f"{profile}/{step.name}"
             cooldowns = Cooldowns(safety.cooldown, backoffs, self._workloads, label, pacing.now())
         gate = Gate(allowances, view, step, cooldowns)
-        vetoes = Vetoes(view, ports.caller, self._journal, self._failed_vetoes, dry_run=dry_run)
-        admission = Admission(view, step, gate, self._landings, vetoes, ports, self._journal)
+        vetoes, migrations = self._vetoes(view, ports), self._migrations_with(allowances, ports)
+        admission = Admission(view, step, gate, self._landings, vetoes, migrations)
         offer = Offer(view, step, self._now, dry_run=dry_run)
         with self._landings.supposing() if step.settings.dry_run else nullcontext():
             rounds = run_rounds(offer, admission)

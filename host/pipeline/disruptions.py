@@ -23,6 +23,8 @@ class Disruptions:
             self._budgets[key] = budget
             self._indexes[namespace].add(budget.spec.selector, key)
         self._spent: Counter[str] = Counter()
+        # KubeVirt guards these pods with a budget, but acts on an eviction before it is consulted.
+        self.bypassed: set[str] = set()
         self.exist = bool(self._budgets)
         policies = {budget.spec.unhealthy_pod_eviction_policy for budget in self._budgets.values()}
         self.has_unknown_policy = not policies.issubset(_KNOWN_POLICIES)
@@ -82,7 +84,7 @@ class Disruptions:
 
     def _checked(self, pod: Pod) -> list[str]:
         exempt = not self._budgets or pod.phase in ("Pending", "Succeeded", "Failed")
-        return [] if exempt else self.covering(pod)
+        return [] if exempt or pod.uid in self.bypassed else self.covering(pod)
 
 
 def _frees_unhealthy_pods(budget: DisruptionBudget) -> bool:

@@ -16,7 +16,8 @@ class Journal:
 
     def evicted(self, entry: Eviction) -> None:
         self.report.evictions.append(entry)
-        verb = "would evict" if self.report.dry_run else "evicted"
+        verbs = ("would move", "began to move") if entry.in_progress else ("would evict", "evicted")
+        verb = verbs[not self.report.dry_run]
         where = entry.namespace, entry.name, entry.node
         log.info(
             "%s: %s %s/%s from %s: %s",

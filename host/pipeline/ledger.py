@@ -4,6 +4,8 @@ from typing import Protocol
 
 import msgspec
 
+from host.pipeline.report import Eviction
+
 FORMAT_VERSION = 1
 # A ConfigMap holds 1 MiB.
 MAX_LEDGER_BYTES = 900_000
@@ -37,10 +39,26 @@ class Backoff(msgspec.Struct, rename="camel", omit_defaults=True):
     quiet_until: float = 0
 
 
+class Flight(msgspec.Struct, rename="camel", kw_only=True):
+    """An eviction that has begun and not ended."""
+
+    eviction: Eviction
+    workload: str
+    # Requested, then Evacuating; for a migration Starting, Waiting, then Ready or Failed.
+    state: str
+    deadline: float
+    migration: str = ""
+    replacement: str = ""
+    # The creation time of the namespace's newest pod when it began, by the API server's clock.
+    newest_pod: float = 0
+
+
 class Ledger(msgspec.Struct, rename="camel", kw_only=True):
     version: int = FORMAT_VERSION
     evictions: list[Entry] = []
     backoffs: dict[str, Backoff] = {}
+    # By the pod's UID.
+    in_flight: dict[str, Flight] = {}
 
 
 class _Version(msgspec.Struct):

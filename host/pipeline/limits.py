@@ -24,7 +24,8 @@ class Limits:
         self._total = document.max_no_of_pods_to_evict_total
         self._per_node = document.max_no_of_pods_to_evict_per_node
         self._per_namespace = document.max_no_of_pods_to_evict_per_namespace
-        self._spent = spent
+        # `spent` may outlast the cycle. What is under way is counted anew in each.
+        self._spent, self._held = spent, Spent()
 
     def fork(self) -> "Limits":
         forked = copy.copy(self)
@@ -36,12 +37,15 @@ class Limits:
 
     def refusal(self, pod: Pod, step: Step) -> Refused | None:
         for key, limit in zip(_keys(pod, step.name), self._limits(step), strict=True):
-            if limit is not None and self._spent[key] >= limit:
+            if limit is not None and self._spent[key] + self._held[key] >= limit:
                 return Refused(key[0], f"{_WORDS[key[0]]} eviction limit exceeded ({limit})")
         return None
 
     def spend(self, pod: Pod, strategy: str) -> None:
         self._spent.update(_keys(pod, strategy))
+
+    def hold(self, pod: Pod, strategy: str) -> None:
+        self._held.update(_keys(pod, strategy))
 
     def totals_left(self, step: Step) -> list[int]:
         cap = self._left(Code.STRATEGY_LIMIT, [step.name], step.settings.max_evictions_per_cycle)
@@ -56,7 +60,10 @@ class Limits:
     def _left(self, code: Code, subjects: Iterable[str], limit: int | None) -> dict[str, int]:
         if limit is None:
             return {}
-        return {name: max(limit - self._spent[code, name], 0) for name in subjects}
+        return {
+            name: max(limit - self._spent[code, name] - self._held[code, name], 0)
+            for name in subjects
+        }
 
     def _limits(self, step: Step) -> tuple[int | None, ...]:
         return (

@@ -67,7 +67,7 @@ class Offer:
             dry_run=self._dry_run,
             timeout_seconds=self._step.settings.timeout_seconds,
             args=self._step.args,
-            placement_check=self._view.profile.placement_check,
+            placement_check=self._view.heeds_targets,
             namespace_labels=self._namespaces,
             round=number,
             outcomes=tuple(outcomes),

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from host.pipeline.ledger import (
     MAX_LEDGER_BYTES,
     Entry,
@@ -15,7 +17,7 @@ from host.pipeline.ledger import (
     encode_ledger,
 )
 from host.pipeline.rates import Rates
-from host.pipeline.report import Code, Refused
+from host.pipeline.report import Code, Eviction, Refused
 from host.pipeline.workloads import Workloads
 from host.policy.document import PolicyDocument
 from webhook_sdk import Pod
@@ -34,13 +36,14 @@ class Pacing:
         store: LedgerStore,
         clock: Callable[[], datetime],
     ) -> None:
-        self._document, self._workloads, self._store, self._clock = (
+        self._document, self.workloads, self._store, self._clock = (
             document,
             workloads,
             store,
             clock,
         )
         self.ledger, self._saved = Ledger(), ""
+        self._held: list[Entry] = []
         # Once set, nothing more is evicted in this cycle.
         self.failure: Refused | None = None
         try:
@@ -61,6 +64,7 @@ class Pacing:
     def fork(self) -> "Pacing":
         """A copy that must never be saved."""
         forked = copy.copy(self)
+        forked._held = []
         forked.ledger = decode_ledger(encode_ledger(self.ledger))
         forked.rates = Rates(self._document.rate_limits, forked.ledger.evictions, self.now())
         return forked
@@ -78,31 +82,34 @@ class Pacing:
         )
         return self.closed() or limited or None
 
-    def write_ahead(self, pod: Pod | None, strategy: str) -> Refused | None:
+    def write_ahead(self, pod: Pod | None = None, strategy: str = "") -> Refused | None:
         """Saving also proves that the ledger can be written, and that no one else is using it."""
-        counted = pod is not None and self._document.rate_limits
-        ahead = (
-            [self._entry(pod, strategy, math.ceil(self.now()) + AHEAD_SECONDS)]
-            if pod and counted
-            else []
-        )
-        self.ledger.evictions += ahead
-        text = encode_ledger(self.ledger)
-        del self.ledger.evictions[len(self.ledger.evictions) - len(ahead) :]
-        if len(text) > MAX_LEDGER_BYTES:
+        ahead = []
+        if pod is not None and self._document.rate_limits:
+            ahead.append(self._entry(pod, strategy, math.ceil(self.now()) + AHEAD_SECONDS))
+        if len(text := self._encoded(ahead)) > MAX_LEDGER_BYTES:
             return Refused(
                 Code.LEDGER_UNAVAILABLE, "the ledger is full until older evictions expire"
             )
         self._save(text)
         return self.closed()
 
-    def spend(self, pod: Pod, strategy: str) -> None:
-        if self._document.rate_limits:
-            self.rates.add(self._entry(pod, strategy, math.ceil(self.now() * 1000) / 1000))
+    def spend(self, eviction: Eviction, workload: str, *, under_way: bool = False) -> None:
+        """One that is under way counts in this cycle, but is not written down until it ends."""
+        at = math.ceil(self.now() * 1000) / 1000
+        entry = Entry(at, eviction.namespace, eviction.node, workload, eviction.strategy)
+        self.rates.add(entry)
+        if under_way:
+            self._held.append(entry)
 
     def flush(self) -> None:
-        if (text := encode_ledger(self.ledger)) != self._saved:
+        if (text := self._encoded([])) != self._saved:
             self._save(text)
+
+    def _encoded(self, ahead: list[Entry]) -> str:
+        held = set(map(id, self._held))
+        evictions = [entry for entry in self.ledger.evictions if id(entry) not in held]
+        return encode_ledger(replace(self.ledger, evictions=evictions + ahead))
 
     def _save(self, text: str) -> None:
         try:
@@ -113,4 +120,4 @@ class Pacing:
             self.failure = Refused(Code.LEDGER_UNAVAILABLE, str(error))
 
     def _entry(self, pod: Pod, strategy: str, at: float) -> Entry:
-        return Entry(at, pod.namespace, pod.node, self._workloads.of(pod), strategy)
+        return Entry(at, pod.namespace, pod.node, self.workloads.of(pod), strategy)

@@ -10,16 +10,29 @@ from host.cluster.snapshot import Key, PodRecord
 from host.pipeline.ledger import LedgerStore
 from host.pipeline.report import Eviction, Refusal, Refused, Report
 from host.policy.model import Step
-from webhook_sdk import StrategyRequest, StrategyResponse, UsageQuery, VetoRequest, VetoResponse
+from webhook_sdk import (
+    MigrationQuery,
+    MigrationRequest,
+    MigrationResponse,
+    StrategyRequest,
+    StrategyResponse,
+    UsageQuery,
+    VetoRequest,
+    VetoResponse,
+)
 from webhook_sdk.views import Resources
 
 
 class Caller(Protocol):
-    """Asks strategies and vetoes, wherever they run. Both methods raise StrategyError."""
+    """Asks strategies and vetoes, wherever they run. Each method raises StrategyError."""
 
     def decide(self, step: Step, batches: Sequence[StrategyRequest]) -> list[StrategyResponse]: ...
 
     def review(self, step: Step, request: VetoRequest) -> VetoResponse: ...
+
+    def migrate(
+        self, step: Step, request: MigrationRequest | MigrationQuery
+    ) -> MigrationResponse: ...
 
 
 @dataclass(frozen=True)

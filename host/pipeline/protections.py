@@ -1,18 +1,20 @@
 """DefaultEvictor's filter: which pods are never offered to a strategy, and why."""
 
-from collections.abc import Callable
+import posixpath
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 
 from host.cluster.annotations import EVICT, MIRROR, SOURCE
 from host.cluster.objects import ClaimSpec
-from host.cluster.snapshot import Key, PodRecord, Snapshot
+from host.cluster.snapshot import Key, PodRecord, Snapshot, controller_of
 from host.durations import parse_duration
 from host.errors import InputError
 from host.pipeline.disruptions import Disruptions
 from host.pipeline.report import POD_GONE, POD_REPLACED, Code, Refused
 from host.pipeline.state import ClusterState
 from host.policy.evictor_args import SYSTEM_CRITICAL_PRIORITY
-from host.policy.model import Profile
+from host.policy.model import Profile, Step
 from webhook_sdk import Pod, selects
 from webhook_sdk.conform import suggest
 
@@ -34,12 +36,27 @@ def priority_threshold(profile: Profile, snapshot: Snapshot) -> int:
     return classes[threshold.name]
 
 
+@dataclass(frozen=True)
+class Exceptions:
+    """What migrations change about the protections."""
+
+    migration_for: Callable[[Pod], Step | None] | None
+    bystanders: Mapping[Key, str]
+
+
 class Protections:
     def __init__(
-        self, profile: Profile, state: ClusterState, disruptions: Disruptions, now: datetime
+        self,
+        profile: Profile,
+        state: ClusterState,
+        disruptions: Disruptions,
+        now: datetime,
+        exceptions: Exceptions,
     ) -> None:
         args = self._args = profile.evictor
         self._state, self._disruptions, self._now = state, disruptions, now
+        self._migration_for, self._bystanders = exceptions.migration_for, exceptions.bystanders
+        self._host_paths = [_segments(prefix) for prefix in args.evictable_host_paths]
         self._threshold = priority_threshold(profile, state.snapshot)
         self._min_age = parse_duration(args.min_pod_age or "0")
         self._classes = args.protected_storage_classes
@@ -61,6 +78,8 @@ class Protections:
     def why_protected(self, record: PodRecord) -> str | None:
         if record.view.terminating:
             return "it is already terminating"
+        if (self._migration_for or self._bystanders) and (reason := self._migrating(record.view)):
+            return reason
         if annotations := record.annotations:
             if annotations.get(EVICT, "false").strip().lower() not in _FALSE:
                 return None
@@ -83,9 +102,16 @@ class Protections:
         reason = self.why_protected(record)
         return Refused(Code.NOW_PROTECTED, f"since it was chosen: {reason}") if reason else None
 
+    def _migrating(self, pod: Pod) -> str | None:
+        if not pod.active and self._migration_for and (step := self._migration_for(pod)):
+            return f"only {step.name} may move it, and it has finished"
+        return self._bystanders.get((pod.namespace, pod.name))
+
     def _bare(self, record: PodRecord) -> str | None:
         pod = record.view
         if pod.owners or (pod.phase == "Failed" and not self._failed_bare_pods_stay):
+            return None
+        if self._migration_for and self._migration_for(pod):
             return None
         return "it has no owner to recreate it"
 
@@ -102,7 +128,15 @@ class Protections:
 
     def _local_storage(self, record: PodRecord) -> str | None:
         for volume in record.volumes:
-            if volume.host_path or volume.empty_dir:
+            if volume.host_path:
+                path = _segments(volume.host_path.path)
+                evictable = any(path[: len(prefix)] == prefix for prefix in self._host_paths)
+            else:
+                evictable = not volume.empty_dir or self._args.evict_empty_dir_pods
+            owner = controller_of(record.view.owners)
+            if not evictable and not (
+                owner and owner.kind in self._args.evict_local_storage_owner_kinds
+            ):
                 kind = f"hostPath {volume.host_path.path}" if volume.host_path else "an emptyDir"
                 return f"its volume {volume.name} is {kind} (PodsWithLocalStorage)"
         return None
@@ -156,3 +190,12 @@ class Protections:
         if started is None or (self._now - started).total_seconds() < self._min_age:
             return f"it has not been running for minPodAge ({self._args.min_pod_age})"
         return None
+
+
+def _segments(path: str) -> list[str]:
+    """A path that is not absolute is under no prefix."""
+    return (
+        ["/", *filter(None, posixpath.normpath(path).split("/"))]
+        if path.startswith("/")
+        else [path]
+    )

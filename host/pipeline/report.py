@@ -32,6 +32,8 @@ class Code(StrEnum):
     VETOED = "Vetoed"
     VETO_FAILED = "VetoFailed"
     NOW_PROTECTED = "NowProtected"
+    MIGRATION_DECLINED = "MigrationDeclined"
+    MIGRATION_FAILED = "MigrationFailed"
     DRY_RUN = "DryRun"
     STALE_SNAPSHOT = "StaleSnapshot"
     LEASE_LOST = "LeaseLost"
@@ -45,6 +47,14 @@ class Code(StrEnum):
     API_OVERLOADED = "ApiOverloaded"
     API_ERROR = "ApiError"
     OUTCOME_UNKNOWN = "OutcomeUnknown"
+
+
+# The refusals that are answers of the API server.
+API_CODES = (
+    Code.DISRUPTION_BUDGET, Code.OVERLAPPING_BUDGETS, Code.POD_GONE, Code.POD_REPLACED,
+    Code.ADMISSION_DENIED, Code.FORBIDDEN, Code.API_OVERLOADED, Code.API_ERROR,
+    Code.OUTCOME_UNKNOWN,
+)  # fmt: skip
 
 
 class Refused(NamedTuple):
@@ -66,6 +76,8 @@ class Eviction(Record, frozen=True, kw_only=True):
     reason: str
     intent: str
     predicted_node: str | None = None
+    # A background eviction or a migration has begun; the pod is still there.
+    in_progress: bool = False
 
 
 class Refusal(Eviction, frozen=True, kw_only=True):
@@ -73,6 +85,15 @@ class Refusal(Eviction, frozen=True, kw_only=True):
 
     code: Code
     message: str
+
+
+class InFlight(Eviction, frozen=True, kw_only=True):
+    """A migration, which names its registration, or else a background eviction."""
+
+    state: str
+    migration: str | None
+    replacement: str | None
+    deadline: datetime | None
 
 
 class Notice(Record, frozen=True, kw_only=True):
@@ -97,10 +118,23 @@ class Report(Struct, kw_only=True, rename="camel"):
     dry_run: bool
     evictions: list[Eviction] = []
     refusals: list[Refusal] = []
+    in_flight: list[InFlight] = []
+    ended: list[InFlight] = []
     errors: list[Notice] = []
     warnings: list[Notice] = []
     strategies: list[StrategyRun] = []
 
     def possibly_evicted(self) -> list[Eviction]:
         """The evictions, and the attempts whose outcome is not known."""
-        return [*self.evictions, *(r for r in self.refusals if r.code is Code.OUTCOME_UNKNOWN)]
+        return [
+            *(e for e in self.evictions if not e.in_progress),
+            *(r for r in self.refusals if r.code is Code.OUTCOME_UNKNOWN),
+        ]
+
+    def extend(self, later: "Report") -> None:
+        self.evictions += later.evictions
+        self.refusals += later.refusals
+        self.in_flight = later.in_flight
+        self.ended += later.ended
+        self.errors += [notice for notice in later.errors if notice not in self.errors]
+        self.warnings += [notice for notice in later.warnings if notice not in self.warnings]

@@ -1,12 +1,13 @@
 """The cluster as the next strategy sees it: the snapshot, less the pods evicted so far."""
 
 from collections import Counter
+from datetime import datetime
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from host.cluster.slimming import NO_ANNOTATIONS, FrozenDict
-from host.cluster.snapshot import PodRecord, Snapshot, is_ready
+from host.cluster.snapshot import Key, PodRecord, Snapshot, is_ready
 from webhook_sdk import Fit, LabelSelector, Node, NodeIndex, Pod, selects
 
 
@@ -40,7 +41,7 @@ class ClusterState:
         if not gone:
             return self
         nodes = dict(self.nodes)
-        for pod in gone:
+        for pod in (pod for pod in gone if pod.node in nodes):
             requested = dict(nodes[pod.node].requested)
             _add(requested, pod, -1)
             nodes[pod.node] = replace(nodes[pod.node], requested=FrozenDict(requested))
@@ -67,6 +68,19 @@ class ClusterState:
     @cached_property
     def by_uid(self) -> dict[str, PodRecord]:
         return {record.view.uid: record for record in self.pods}
+
+    @cached_property
+    def by_key(self) -> dict[Key, PodRecord]:
+        """Of the whole snapshot, the pods that are gone included."""
+        return {(r.view.namespace, r.view.name): r for r in self.snapshot.pods}
+
+    @cached_property
+    def newest_in(self) -> dict[str, datetime]:
+        """When the newest pod of each namespace was created."""
+        by_age = sorted(
+            (record.view for record in self.snapshot.pods), key=lambda pod: pod.created_at
+        )
+        return {pod.namespace: pod.created_at for pod in by_age}
 
     @cached_property
     def replica_counts(self) -> Counter[tuple[str, bool]]:

@@ -28,7 +28,7 @@ class Vetoes:
         *,
         dry_run: bool,
     ) -> None:
-        self._view, self._caller, self._journal = view, caller, journal
+        self.view, self._caller, self._journal = view, caller, journal
         self._failed, self._dry_run = failed, dry_run
         self._verdicts: dict[tuple[Step, str], Refused | None] = {}
         snapshot = view.state.snapshot
@@ -40,7 +40,7 @@ class Vetoes:
         self, entry: Eviction, upcoming: Callable[[], Iterable[Eviction]]
     ) -> Refused | None:
         """The first objection. A veto that is asked is also asked about the `upcoming` ones."""
-        pods = self._view.state.by_uid
+        pods = self.view.state.by_uid
         for step, disclosure in self._disclosures.items():
             if not disclosure.selects(pods[entry.uid].view):
                 continue
@@ -56,7 +56,7 @@ class Vetoes:
         return None
 
     def _ask(self, step: Step, batch: list[Eviction]) -> None:
-        profile, settings = self._view.profile.name, step.settings
+        profile, settings = self.view.profile.name, step.settings
         try:
             reasons = self._objections(step, batch)
         except StrategyError as error:
@@ -75,12 +75,12 @@ class Vetoes:
                 self._journal.warn(profile, step.name, note)
 
     def _objections(self, step: Step, batch: list[Eviction]) -> dict[str, str]:
-        state, disclosure = self._view.state, self._disclosures[step]
+        state, disclosure = self.view.state, self._disclosures[step]
         pods = disclosure.pods(state.by_uid[entry.uid] for entry in batch)
         request = VetoRequest(
             uid=str(uuid.uuid4()),
             veto=step.name,
-            profile=self._view.profile.name,
+            profile=self.view.profile.name,
             now=self._journal.report.now,
             dry_run=self._dry_run,
             timeout_seconds=step.settings.timeout_seconds,

@@ -169,6 +169,10 @@ class PolicyDocument(Record, frozen=True, kw_only=True):
             raise ArgumentError(
                 f"reactive.subscriptions.{name}", f"no profile enables it; {suggest(name, enabled)}"
             )
+        if not self.safety.ledger and any(webhook.migration for webhook in self.webhooks):
+            raise ArgumentError(
+                "safety.ledger", "a migration webhook needs a ledger, to survive a restart"
+            )
         sources = [provider.source for provider in self.metrics_providers]
         if len(set(sources)) != len(sources):
             raise ArgumentError("metricsProviders", "lists a source twice")

@@ -16,6 +16,9 @@ DefaultProtection = Literal[
     "PodsWithLocalStorage", "DaemonSetPods", "SystemCriticalPods", "FailedBarePods"
 ]
 ExtraProtection = Literal["PodsWithPVC", "PodsWithoutPDB", "PodsWithResourceClaims"]
+AbsolutePath = Annotated[
+    str, Meta(pattern=r"^/[^*?]*$", title="an absolute path with no wildcard, such as /dev")
+]
 
 
 def check_selector_text(key: str, text: str) -> None:
@@ -105,6 +108,12 @@ class EvictorArgs(Args, frozen=True, kw_only=True):
     """The older spelling of enabling PodsWithPVC."""
     ignore_pods_without_pdb: bool = field(default=False, name="ignorePodsWithoutPDB")
     """The older spelling of enabling PodsWithoutPDB."""
+    evictable_host_paths: tuple[AbsolutePath, ...] = ()
+    """A hostPath volume at or under one of these does not protect its pod."""
+    evict_empty_dir_pods: bool = False
+    """An emptyDir volume does not protect its pod."""
+    evict_local_storage_owner_kinds: tuple[str, ...] = ()
+    """No local volume protects a pod whose controlling owner is of one of these kinds."""
     priority_threshold: PriorityThreshold = PriorityThreshold()
     """Where SystemCriticalPods begins; 2000000000 by default."""
     label_selector: LabelSelector | None = None

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from host.policy.document import PolicyDocument
 from host.policy.evictor_args import EvictorArgs
 from host.policy.webhooks import CallSettings, Webhook
-from webhook_sdk import LabelSelector, Strategy, Veto
+from webhook_sdk import LabelSelector, Pod, Strategy, Veto
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,21 @@ class Policy:
 
     @property
     def predicts(self) -> bool:
-        return any(profile.placement_check for profile in self.profiles)
+        return bool(self.migrations) or any(profile.placement_check for profile in self.profiles)
+
+    @cached_property
+    def migrations(self) -> tuple[Step, ...]:
+        return tuple(
+            Step(webhook.name, webhook, webhook.migration.args, webhook)
+            for webhook in self.document.webhooks
+            if webhook.migration
+        )
+
+    def migration_for(self, pod: Pod) -> Step | None:
+        return next((step for step in self.migrations if step.settings.within([pod])), None)
+
+    def migration_named(self, name: str) -> Step | None:
+        return next((step for step in self.migrations if step.name == name), None)
 
     @property
     def groups_workloads(self) -> bool:

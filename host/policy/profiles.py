@@ -147,6 +147,10 @@ class ProfileResolver:
         target = self._webhooks.get(name) or self._catalog.find(name)
         if target is None:
             self.errors.append(Problem(path, self._unknown(name)))
+        elif isinstance(target, Webhook) and target.migration:
+            self.errors.append(
+                Problem(path, f"{name} is a migration webhook, which no profile names")
+            )
         elif isinstance(target, BrokenPlugin):
             self.warnings.append(Problem(path, f"{name} will fail: {target.message}"))
         elif isinstance(target, Resource):

@@ -1,6 +1,6 @@
 """How a strategy or veto is called: the `webhooks` section, and its like for the other kinds."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
@@ -8,7 +8,7 @@ from host.durations import Duration, parse_duration
 from host.net.urls import is_loopback, url_problem
 from host.policy.evictor_args import check_duration
 from host.strategies.arguments import Count, Scope
-from webhook_sdk import Args, ArgumentError, UsageQuery
+from webhook_sdk import Args, ArgumentError, LabelSelector, UsageQuery
 from webhook_sdk.functions import Include
 
 DEFAULT_CAP = 20
@@ -90,6 +90,18 @@ class Service(Args, frozen=True, kw_only=True):
     """Plain http also needs `allowInsecureHTTP`."""
 
 
+class Migration(Args, frozen=True, kw_only=True):
+    """Makes a webhook the mover of the pods that its `labelSelector` and `namespaces` select."""
+
+    timeout: Duration = "10m"
+    """How long a replacement may take to become Ready."""
+    args: dict[str, Any] = {}
+    """Passed to the webhook as written."""
+
+    def __post_init__(self) -> None:
+        check_duration("timeout", self.timeout)
+
+
 class Webhook(CallSettings, frozen=True, kw_only=True):
     """A remote strategy or veto. Files are relative to the policy, and read again on change."""
 
@@ -113,6 +125,8 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
     """How often to try again after a lost connection or a 429, 502, 503 or 504."""
     compress: bool = False
     """Send requests with gzip."""
+    migration: Migration | None = None
+    """Set for a migration webhook. It acts for every profile, and none enables it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -126,6 +140,10 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
                 raise ArgumentError(key, "plain http beyond loopback needs allowInsecureHTTP: true")
             if self.ca_file or self.cert_file:
                 raise ArgumentError(key, "caFile and certFile need https")
+        if self.migration and self.label_selector in (None, LabelSelector()):
+            raise ArgumentError(
+                "labelSelector", "a migration webhook must say which pods it handles"
+            )
         if bool(self.cert_file) != bool(self.key_file):
             raise ArgumentError("certFile", "set certFile and keyFile together")
 

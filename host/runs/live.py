@@ -18,6 +18,7 @@ from host.kube.evictor import ApiEvictor
 from host.kube.ledger_map import ConfigMapLedger
 from host.kube.listing import list_kinds
 from host.kube.options import ClusterOptions
+from host.kube.replacements import wait_for_a_replacement
 from host.kube.secrets import read_token
 from host.kube.strategy_status import write_statuses
 from host.logs import log
@@ -51,7 +52,10 @@ class Cached:
 
 
 class Cluster:
-    def __init__(self, options: ClusterOptions, transports: Transports) -> None:
+    def __init__(
+        self, options: ClusterOptions, transports: Transports, *, background: bool = False
+    ) -> None:
+        self.extent = Extent(background=background)
         self.transports, self._network = transports, transports.network
         self.client = ApiClient(self._network.open_session(), options)
         self._events = EventWriter(self.client)
@@ -100,7 +104,9 @@ class Cluster:
 
     def plan(self, policy: Policy, now: datetime | None = None) -> Report:
         snapshot = self.read(kinds_needed(policy))
-        return run_cycle(policy, snapshot, now or datetime.now(UTC), self.ports(policy, snapshot))
+        return run_cycle(
+            policy, snapshot, now or datetime.now(UTC), self.ports(policy, snapshot), self.extent
+        )
 
     def evict(self, policy: Policy) -> Report:
         """Raises ClusterError only when nothing was evicted, so that running again is harmless."""
@@ -116,7 +122,25 @@ class Cluster:
             raise EvictionsImpossibleError(cause, report)
         if fault:
             log.error("%s", fault)
+        try:
+            self._see_migrations_through(policy, report)
+        except (ClusterError, StoppedError) as error:
+            log.warning(
+                "the next run will finish the migrations under way: %s",
+                str(error) or "told to stop",
+            )
         return report
+
+    def _see_migrations_through(self, policy: Policy, report: Report) -> None:
+        """A single run waits for its replacements, and adds what it then does to its report."""
+        extent = replace(self.extent, includes=lambda profile, step: False)
+        while waiting := [flight for flight in report.in_flight if flight.state == "Waiting"]:
+            self._network.run(wait_for_a_replacement(self.client, waiting))
+            guard = age_guard(policy)
+            later, _ = self.evicting_cycle(
+                policy, self.read(kinds_needed(policy)), guard, None, extent
+            )
+            report.extend(later)
 
     def evicting_cycle(
         self,
@@ -134,7 +158,7 @@ class Cluster:
             ledger=self._ledger(policy),
             clock=lambda: datetime.now(UTC),
         )
-        report = run_cycle(policy, snapshot, datetime.now(UTC), ports, extent)
+        report = run_cycle(policy, snapshot, datetime.now(UTC), ports, extent or self.extent)
         with suppress(StoppedError):
             self._network.run(write_statuses(self.client, snapshot.strategy_resources, report))
         return report, evictor.fault

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import CounterMetricFamily, Metric, UnknownMetricFamily
 from prometheus_client.registry import Collector
 
-from host.pipeline.report import Code, Eviction, Report
+from host.pipeline.report import API_CODES, Code, Eviction, Report
 from webhook_sdk.version import __version__
 
 # Nodes and namespaces come and go, so the series that were idle longest make way.
@@ -19,14 +19,7 @@ _RESULTS = {
     Code.TOTAL_LIMIT: "maximum number of evicted pods per a descheduling cycle reached",
     Code.NODE_LIMIT: "maximum number of evicted pods per node reached",
     Code.NAMESPACE_LIMIT: "maximum number of evicted pods per namespace reached",
-} | dict.fromkeys(
-    (
-        Code.DISRUPTION_BUDGET, Code.OVERLAPPING_BUDGETS, Code.POD_GONE, Code.POD_REPLACED,
-        Code.ADMISSION_DENIED, Code.FORBIDDEN, Code.API_OVERLOADED, Code.API_ERROR,
-        Code.OUTCOME_UNKNOWN,
-    ),
-    "error",
-)  # fmt: skip
+} | dict.fromkeys(API_CODES, "error")
 
 
 class _Evictions(Collector):
@@ -94,7 +87,11 @@ class Metrics:
 
     def count(self, report: Report) -> None:
         for eviction in report.evictions:
-            self._evictions.count("success", eviction)
+            self._evictions.count("background" if eviction.in_progress else "success", eviction)
+        evicted = {eviction.uid for eviction in report.evictions}
+        for flight in () if report.dry_run else report.ended:
+            if flight.strategy and flight.uid not in evicted:
+                self._evictions.count("success" if flight.state == "Succeeded" else "error", flight)
         for refusal in report.refusals:
             self._refusals.labels(refusal.code.value, refusal.strategy, refusal.profile).inc()
             if result := _RESULTS.get(refusal.code):

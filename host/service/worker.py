@@ -1,16 +1,18 @@
 """The one worker: it takes runs from the queue, so that two cycles never overlap."""
 
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
-from host.cluster.snapshot import NodeRecord
+from host.cluster.snapshot import Key, NodeRecord
 from host.durations import parse_duration
 from host.errors import ClusterError, InputError
 from host.kube.client import ApiError
 from host.kube.lease import Elector
 from host.logs import log
 from host.output.summary import summarize
-from host.pipeline.cycle import Extent, run_cycle
+from host.pipeline.cycle import run_cycle
 from host.pipeline.limits import Spent
 from host.pipeline.report import Code, Notice, Refused, Report
 from host.policy.model import Policy, Profile, Step
@@ -21,6 +23,8 @@ from host.service.options import Schedule
 from host.service.policy_file import PolicyFile
 from host.service.queue import Run, RunQueue
 from host.threads import Stop, StoppedError
+
+_REPLACEMENT_READY: frozenset[Any] = frozenset({"ReplacementReady"})
 
 
 class Worker:
@@ -39,6 +43,7 @@ class Worker:
         self.cache: Cache | None = None
         self._network = cluster.transports.network
         self._reactive_spent = Spent()
+        self._awaited: list[Key] = []
 
     @property
     def term(self) -> int | None:
@@ -65,6 +70,7 @@ class Worker:
                     next_tick = time.monotonic() + self.schedule.interval
                     self._reactive_spent = Spent()
                     self.queue.submit("Timer", dry_run=self.schedule.dry_run)
+                self._watch_replacements(cache)
                 if run := self.queue.take(min(Stop.POLL_SECONDS, next_tick - time.monotonic())):
                     self._execute(run, cache, term)
         finally:
@@ -72,6 +78,12 @@ class Worker:
             self.cache = None
         if not self._network.stop.requested:
             log.warning("lost the lease; standing by")
+
+    def _watch_replacements(self, cache: Cache) -> None:
+        """A migration ends as soon as its replacement is Ready, in a run that no strategy joins."""
+        if any(record and record.view.ready for record in map(cache.latest, self._awaited)):
+            self._awaited = []
+            self.queue.submit("Migration", dry_run=False, events=_REPLACEMENT_READY)
 
     def _node_changed(self, old: NodeRecord | None, new: NodeRecord) -> None:
         policy, events = (
@@ -129,7 +141,11 @@ class Worker:
         guard, snapshot = self._guard(policy, cache, term), cache.snapshot()
         cached = Cached(cache.latest, cache.usage.current)
         # However often a node flaps, the runs that it starts between two ticks share one allowance.
-        extent = Extent(includes=includes, spent=self._reactive_spent if run.events else Spent())
+        extent = replace(
+            self.cluster.extent,
+            includes=includes,
+            spent=self._reactive_spent if run.events else Spent(),
+        )
         if run.dry_run:
             return run_cycle(
                 policy,
@@ -140,6 +156,8 @@ class Worker:
             )
         report, fault = self.cluster.evicting_cycle(policy, snapshot, guard, cached, extent)
         cache.note_evicted(report.possibly_evicted())
+        waiting = (flight for flight in report.in_flight if flight.state == "Waiting")
+        self._awaited = [(flight.namespace, flight.replacement or "") for flight in waiting]
         if fault:
             log.error("%s", fault)
             report.errors.append(Notice(message=fault))

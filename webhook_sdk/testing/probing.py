@@ -16,12 +16,24 @@ from host.errors import StrategyError
 from host.pipeline.ports import Caller
 from host.policy.model import Step
 from host.policy.webhooks import Webhook
-from webhook_sdk import StrategyRequest, StrategyResponse, VetoRequest, VetoResponse
+from webhook_sdk import (
+    MigrationQuery,
+    MigrationRequest,
+    MigrationResponse,
+    StrategyRequest,
+    StrategyResponse,
+    VetoRequest,
+    VetoResponse,
+)
 from webhook_sdk.schema_files import load_schema
 from webhook_sdk.testing.subject import Subject
 from webhook_sdk.wire import Request
 
-_SCHEMAS = {StrategyResponse: "wire/v1/strategy-response", VetoResponse: "wire/v1/veto-response"}
+_SCHEMAS = {
+    MigrationResponse: "wire/v1/migration-response",
+    StrategyResponse: "wire/v1/strategy-response",
+    VetoResponse: "wire/v1/veto-response",
+}
 
 
 @cache
@@ -67,6 +79,10 @@ class Probe:
     def review(self, step: Step, request: VetoRequest) -> VetoResponse:
         assert isinstance(step.target, Webhook)
         return self.call(step.target, request, VetoResponse)
+
+    def migrate(self, step: Step, request: MigrationRequest | MigrationQuery) -> MigrationResponse:
+        assert isinstance(step.target, Webhook)
+        return self.call(step.target, request, MigrationResponse)
 
     def call(self, webhook: Webhook, request: Request, kind: type[Reply]) -> Reply:
         """Raises StrategyError."""
