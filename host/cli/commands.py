@@ -1,48 +1,19 @@
-"""The commands that evict nothing."""
+"""The small commands."""
 
 import sys
 from argparse import Namespace
-from datetime import UTC, datetime
 
 from host.calls.dispatch import Transports
 from host.cli import flags as f
-from host.cli.inputs import cluster_from, policy_from
-from host.cluster.snapshot_file import encode_snapshot, load_snapshot
+from host.cli.inputs import cluster_from
+from host.cluster.snapshot_file import encode_snapshot
 from host.errors import InputError
 from host.net.network import Network
-from host.output.formats import print_result
+from host.output.progress import Progress
 from host.policy.catalog import Catalog
 from host.policy.loading import load_policy
-from host.runs.offline import plan_snapshot
 from host.text import counted, printable
 from webhook_sdk.version import __version__
-
-
-def plan_flags(parser: f.Parser) -> None:
-    f.add_policy(parser)
-    parser.add_argument(
-        "--snapshot", metavar="FILE", help="read this file, or - for standard input, not a cluster"
-    )
-    parser.add_argument(
-        "--now", type=f.moment, metavar="TIME", help="the time to assume, in RFC 3339"
-    )
-    parser.add_argument(
-        "-o", "--output", choices=("table", "json"), default="table", help="how to print the report"
-    )
-    f.add_cluster(parser)
-
-
-def plan(flags: Namespace, catalog: Catalog) -> int:
-    policy = policy_from(flags, catalog)
-    with Network() as network:
-        transports = Transports(network, flags.record_dir)
-        if flags.snapshot is None:
-            report = cluster_from(flags, transports).plan(policy, flags.now)
-        else:
-            now = flags.now or datetime.now(UTC)
-            report = plan_snapshot(policy, load_snapshot(flags.snapshot), now, transports)
-    print_result(report, flags.output)
-    return 1 if report.errors else 0
 
 
 def policy_argument(parser: f.Parser) -> None:
@@ -81,17 +52,17 @@ def convert(flags: Namespace, catalog: Catalog) -> int:
     return 0
 
 
+def snapshot_flags(parser: f.Parser) -> None:
+    f.add_cluster(parser)
+    parser.set_defaults(feature_gates=[])
+
+
 def snapshot(flags: Namespace, catalog: Catalog) -> int:
-    with Network() as network:
+    with Network() as network, Progress() as progress:
+        progress.stage("Reading the cluster")
         items = cluster_from(flags, Transports(network)).export()
     sys.stdout.buffer.writelines(encode_snapshot(items))
     return 0
-
-
-def demo_flags(parser: f.Parser) -> None:
-    parser.add_argument(
-        "-o", "--output", choices=("table", "json"), default="table", help="how to print the report"
-    )
 
 
 def demo(flags: Namespace, catalog: Catalog) -> int:

@@ -123,3 +123,13 @@ def add_cluster(parser: Parser) -> None:
         "--client-connection-burst", type=count, default=0, metavar="N",
         help="API requests that may go at once (default 10)",
     )  # fmt: skip
+
+
+def add_output(parser: Parser, *more: str) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        choices=("table", "json", *more),
+        default="table",
+        help="how to print the result",
+    )

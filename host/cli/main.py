@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from host.cli import commands, flags, run
+from host.cli import commands, flags, previews, run
 from host.errors import HostError, InputError
 from host.logs import configure_logs
 from host.policy.catalog import Catalog
@@ -27,15 +27,19 @@ class Command(NamedTuple):
 
 EVICT = Command("Evict the pods that the policy's strategies choose.", run.add_flags, run.run)
 COMMANDS = {
-    "plan": Command("Show what a cycle would evict.", commands.plan_flags, commands.plan),
+    "plan": Command("Show what a cycle would evict.", previews.plan_flags, previews.plan),
+    "explain": Command("Say why some pods go or stay.", previews.explain_flags, previews.explain),
+    "simulate": Command(
+        "Show whether the policy settles or loops.", previews.simulate_flags, previews.simulate
+    ),
     "validate": Command("Check a policy.", commands.validate_flags, commands.validate),
     "convert": Command(
         "Print a v1alpha1 policy as v1alpha2.", commands.policy_argument, commands.convert
     ),
     "snapshot": Command(
-        "Print the cluster, less its secrets, for plan.", flags.add_cluster, commands.snapshot
+        "Print the cluster, less its secrets, for plan.", commands.snapshot_flags, commands.snapshot
     ),
-    "demo": Command("Run a webhook on a bundled cluster.", commands.demo_flags, commands.demo),
+    "demo": Command("Run a webhook on a bundled cluster.", flags.add_output, commands.demo),
     "version": Command("Print the version.", lambda parser: None, commands.version),
 }
 

@@ -5,6 +5,8 @@ webhooks:
     url: http://127.0.0.1:8080/ # the demo puts the port of its own server here
     annotations: [spot.example/*]
     maxEvictionsPerCycle: 4
+safety:
+  placementCheck: true
 profiles:
   - name: demo
     pluginConfig:

@@ -25,9 +25,9 @@ def run_demo(output: str) -> int:
     with Network() as network, network.loop.entered(running([spot], ServerOptions())) as url:
         source.value["webhooks"][0]["url"] = url
         print(
-            f"A bundled cluster of {len(snapshot.nodes)} nodes and {len(snapshot.pods)} pods: "
-            "one spot node has become expensive, and another node is tainted for maintenance.\n"
-            f"Asking the webhook Spot at {url}, then the built-in RemovePodsViolatingNodeTaints.\n",
+            f"A bundled cluster of {len(snapshot.nodes)} nodes and {len(snapshot.pods)} pods.\n"
+            "One spot node has become expensive, and another is tainted for maintenance.\n"
+            f"Asking the webhook Spot at {url}, then a built-in strategy.\n",
             file=sys.stderr,
         )
         policy = build_policy(source, Catalog(), FOLDER)

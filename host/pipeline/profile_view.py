@@ -7,7 +7,7 @@ from functools import cached_property
 from host.cluster.snapshot import PodRecord
 from host.logs import log
 from host.pipeline.disruptions import Disruptions
-from host.pipeline.protections import Protections
+from host.pipeline.protections import Exceptions, Protections
 from host.pipeline.report import Code, Refused
 from host.pipeline.state import ClusterState
 from host.policy.model import Profile
@@ -22,11 +22,17 @@ _UNSELECTED = Refused(
 
 class ProfileView:
     def __init__(
-        self, profile: Profile, state: ClusterState, disruptions: Disruptions, now: datetime
+        self,
+        profile: Profile,
+        state: ClusterState,
+        disruptions: Disruptions,
+        now: datetime,
+        exceptions: Exceptions,
     ) -> None:
         self.profile, self.state = profile, state
         self.nodes = state.ready_nodes(profile.node_selector)
-        self.protections = Protections(profile, state, disruptions, now)
+        self.protections = Protections(profile, state, disruptions, now, exceptions)
+        self.heeds_targets = profile.placement_check or exceptions.migration_for is not None
         selector = profile.evictor.namespace_label_selector
         self._namespace_selector = None if selector == LabelSelector() else selector
         self.filters_before_eviction = profile.evictor.node_fit or bool(self._namespace_selector)
@@ -49,12 +55,12 @@ class ProfileView:
         if not self.profile.evictor.node_fit:
             return None
         if pod.uid not in self._verdicts:
-            fits = self.state.fit.destinations(pod) & self._destinations
+            fits = self.state.fit.destinations(pod) & self.destinations
             self._verdicts[pod.uid] = None if fits else _NO_FIT
         return self._verdicts[pod.uid]
 
     @cached_property
-    def _destinations(self) -> NodeSet:
+    def destinations(self) -> NodeSet:
         nodes = self.state.ready_nodes(parse_selector(self.profile.evictor.node_selector))
         return self.state.node_index.named(node.name for node in nodes)
 

@@ -1,0 +1,58 @@
+"""Tables that read well at any width. Cells are outside text, so none is read as markup."""
+
+import sys
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from host.text import printable
+
+MAX_ROWS = 1000
+
+
+class Screen(Console):
+    def __init__(self) -> None:
+        super().__init__(highlight=False, markup=False, emoji=False)
+        # In a pipe or a log, each row stays on one line for grep.
+        self._wraps = sys.stdout.isatty()
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which means a failed strategy
+
+    def say(self, text: str, style: str = "") -> None:
+        self.print(Text(printable(text, 2000), style), soft_wrap=not self._wraps)
+
+    def table(
+        self,
+        title: str,
+        colour: str,
+        headings: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        total: int | None = None,
+    ) -> None:
+        """The last column is prose. Where it does not fit, it goes below the others."""
+        if not rows:
+            return
+        total = len(rows) if total is None else total
+        lines = [list(headings), *([printable(cell) for cell in row] for row in rows[:MAX_ROWS])]
+        widths = [max(cell_len(line[column]) for line in lines) for column in range(len(headings))]
+        beside = len(headings)
+        while self._wraps and beside > 1 and sum(widths[:beside]) + 2 * (beside - 1) > self.width:
+            beside -= 1
+        self.say(f"{title} ({total:,})", f"bold {colour}")
+        for number, line in enumerate(lines):
+            cells = (
+                cell + " " * (width - cell_len(cell))
+                for cell, width in zip(line[:beside], widths, strict=False)
+            )
+            self.print(
+                Text("  ".join(cells).rstrip(), "" if number else "underline"), soft_wrap=True
+            )
+            if number and (below := ": ".join(filter(None, line[beside:]))):
+                self.print(Padding(Text(below, "dim"), (0, 0, 0, 4), expand=False))
+        if total >= len(lines):
+            self.say(f"... and {total - len(lines) + 1:,} more; -o json lists them all")
+        self.print()

@@ -1,0 +1,60 @@
+"""Explanations and simulations for a terminal."""
+
+from host.output.console import Screen
+from host.output.table import print_notices
+from host.runs.explanation import Explanation
+from host.runs.simulation import Simulation
+from host.text import counted
+
+
+def print_explanation(explanation: Explanation) -> None:
+    screen = Screen()
+    for pod in explanation.pods:
+        fate = "would be evicted" if pod.evicted else "stays"
+        screen.say(f"{pod.namespace}/{pod.name}{pod.node and f' on {pod.node}'} {fate}.", "bold")
+        rows = []
+        for finding in pod.findings:
+            landing = f"; its replacement would land on {finding.predicted_node}"
+            message = finding.message + (
+                landing if finding.verdict == "Evicted" and finding.predicted_node else ""
+            )
+            rows.append(
+                (finding.profile, finding.strategy, finding.code or finding.verdict, message)
+            )
+        screen.table("Strategies", "cyan", ("Profile", "Strategy", "Verdict", "Why"), rows)
+        if not rows:
+            screen.say("The policy enables no strategy.")
+    print_notices(screen, [], explanation.errors)
+
+
+def print_simulation(simulation: Simulation) -> None:
+    screen, rows = Screen(), []
+    for cycle in simulation.cycles:
+        refused = ", ".join(f"{count:,} {code}" for code, count in cycle.refusal_counts.items())
+        rows.append((str(cycle.number), f"{len(cycle.evictions):,}", f"{cycle.pending:,}", refused))
+    screen.table("Cycles", "cyan", ("Cycle", "Evicted", "Left Pending", "Refused"), rows)
+    loops = [
+        (loop.workload, str(loop.evictions), ", ".join(loop.strategies))
+        for loop in simulation.loops
+    ]
+    screen.table("Looping workloads", "red", ("Workload", "Evictions", "Strategies"), loops)
+    screen.table(
+        "Replacements with no node", "red", ("Pod",), [(name,) for name in simulation.stranded]
+    )
+    print_notices(screen, simulation.warnings, simulation.errors)
+    screen.say(_conclusion(simulation), "bold")
+
+
+def _conclusion(simulation: Simulation) -> str:
+    if simulation.verdict == "Loops":
+        return f"The policy loops on {counted(len(simulation.loops), 'workload')}."
+    if simulation.settles_after is None:
+        cause = (
+            "a strategy failed"
+            if simulation.errors
+            else "pods were still due to move; try more --cycles"
+        )
+        return f"Undecided: {cause}."
+    if not simulation.settles_after:
+        return "The policy settles: it evicts nothing."
+    return f"The policy settles after {counted(simulation.settles_after, 'cycle')}."

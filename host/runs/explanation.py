@@ -1,0 +1,174 @@
+"""Why one pod goes or stays, strategy by strategy. It watches a real cycle, and guesses nothing."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from host.cluster.snapshot import Key, PodRecord, is_ready
+from host.errors import InputError
+from host.pipeline.disclosure import Disclosure
+from host.pipeline.profile_view import ProfileView
+from host.pipeline.report import Code, Eviction, Notice, Refusal, Report
+from host.policy.model import Step
+from host.runs.scene import Scene
+from host.strategies.arguments import Scope
+from webhook_sdk import Pod, Strategy
+from webhook_sdk.conform import nearest
+from webhook_sdk.shapes import Record
+
+
+class Finding(Record, frozen=True, kw_only=True):
+    profile: str
+    strategy: str
+    # Evicted, Refused, NotChosen, Protected, NotOffered, AlreadyGone or Failed.
+    verdict: str
+    code: Code | None = None
+    message: str
+    predicted_node: str | None = None
+
+
+class PodExplanation(Record, frozen=True, kw_only=True):
+    namespace: str
+    name: str
+    node: str
+    evicted: bool
+    findings: list[Finding]
+
+
+class Explanation(Record, frozen=True, kw_only=True):
+    now: datetime
+    pods: list[PodExplanation]
+    errors: list[Notice]
+
+
+def explain(scene: Scene, keys: list[Key]) -> Explanation:
+    """Raises InputError for a pod that does not exist."""
+    records = {(r.view.namespace, r.view.name): r for r in scene.snapshot.pods}
+    for key in keys:
+        if key not in records:
+            match = nearest(
+                "/".join(key), ("/".join(k) for k in records if key[0] == k[0] or key[1] == k[1])
+            )
+            raise InputError(
+                f"there is no pod {'/'.join(key)}{f'; did you mean {match}?' if match else ''}"
+            )
+    turns: list[tuple[ProfileView, Step]] = []
+    report = scene.plan(always_predict=True, inspect=lambda view, step: turns.append((view, step)))
+    pods = []
+    for record in (records[key] for key in keys):
+        pod = record.view
+        findings = list(_findings(record, turns, report, scene.policy.document.min_nodes))
+        evicted = any(entry.uid == pod.uid for entry in report.evictions)
+        pods.append(
+            PodExplanation(
+                namespace=pod.namespace,
+                name=pod.name,
+                node=pod.node,
+                evicted=evicted,
+                findings=findings,
+            )
+        )
+    return Explanation(now=scene.now, pods=pods, errors=report.errors)
+
+
+def _findings(
+    record: PodRecord, turns: list[tuple[ProfileView, Step]], report: Report, min_nodes: int
+) -> Iterator[Finding]:
+    pod = record.view
+    entries = [e for e in (*report.refusals, *report.evictions) if e.uid == pod.uid]
+    for view, step in turns:
+        names = view.profile.name, step.name
+        entry = next(
+            (e for e in entries if (e.profile, e.strategy) == names and _was_judged(e)), None
+        )
+        failure = next((e.message for e in report.errors if (e.profile, e.strategy) == names), None)
+        unseen = _why_unseen(record, view, step, report, min_nodes)
+        code = node = None
+        if unseen:
+            verdict, message = unseen
+        elif entry:
+            entries.remove(entry)
+            verdict, message, node = "Evicted", entry.reason, entry.predicted_node
+            if isinstance(entry, Refusal):
+                verdict, code, message = (
+                    "Refused",
+                    entry.code,
+                    f"chosen ({entry.reason}), but {entry.message}",
+                )
+                message += _fit_obstacles(pod, view) if code is Code.NO_NODE_FITS else ""
+        else:
+            verdict, message = (
+                ("Failed", failure) if failure else ("NotChosen", _why_not_chosen(pod, view, step))
+            )
+        yield Finding(
+            profile=names[0],
+            strategy=names[1],
+            verdict=verdict,
+            code=code,
+            message=message,
+            predicted_node=node,
+        )
+
+
+def _was_judged(entry: Eviction) -> bool:
+    return not (isinstance(entry, Refusal) and entry.code in (Code.DUPLICATE, Code.NOT_OFFERED))
+
+
+def _why_unseen(
+    record: PodRecord, view: ProfileView, step: Step, report: Report, min_nodes: int
+) -> tuple[str, str] | None:
+    pod, node = record.view, view.state.nodes.get(record.view.node)
+    if pod.uid not in view.state.by_uid:
+        by = next((entry.strategy for entry in report.evictions if entry.uid == pod.uid), None)
+        return (
+            "AlreadyGone",
+            f"{by} has evicted it" if by else "an earlier eviction of it is under way",
+        )
+    if node is None:
+        return (
+            "NotOffered",
+            f"its node {pod.node} is not known" if pod.node else "it has no node yet",
+        )
+    if node not in view.nodes:
+        cause = "does not match nodeSelector" if is_ready(node) else "is not ready"
+        return "NotOffered", f"its node {pod.node} {cause}"
+    if len(view.nodes) < min_nodes:
+        return "NotOffered", f"the profile sees fewer ready nodes than minNodes ({min_nodes})"
+    if reason := view.protections.why_protected(record):
+        return "Protected", reason
+    if not Disclosure(step.settings, view.state.snapshot).selects(pod):
+        return "NotOffered", "it is outside the registration's namespaces or labelSelector"
+    return None
+
+
+def _why_not_chosen(pod: Pod, view: ProfileView, step: Step) -> str:
+    args = step.target.parse_args(step.args) if isinstance(step.target, Strategy) else None
+    if isinstance(args, Scope) and not args.within([pod]):
+        return "it is outside the strategy's namespaces or labelSelector"
+    message = "it was offered, and the strategy did not choose it"
+    if refused := view.pre_eviction_refusal(pod):
+        message += f"; it could not go anyway, since {refused.message}"
+        message += _fit_obstacles(pod, view) if refused.code is Code.NO_NODE_FITS else ""
+    return message
+
+
+def _fit_obstacles(pod: Pod, view: ProfileView) -> str:
+    """Each other node is counted under the first test that it fails."""
+    nodes = view.state.node_index
+    tests = {
+        "not ready, or outside DefaultEvictor's nodeSelector": view.destinations,
+        "cordoned": nodes.open_to(pod),
+        "outside its node selector or affinity": nodes.matching(pod),
+        "with a taint that it does not tolerate": nodes.tolerated_by(pod),
+        "with no free pod slot": nodes.with_room_for(Pod(uid="", name="")),
+    }
+    for resource, amount in pod.requests.items():
+        tests[f"short of {resource}"] = nodes.with_room_for(
+            Pod(uid="", name="", requests={resource: amount})
+        )
+    tests["against anti-affinity"] = view.state.fit.destinations(pod)
+    left, counts = nodes.all.without(pod.node), []
+    for obstacle, passing in tests.items():
+        if failing := left - passing:
+            counts.append(f"{len(failing):,} {obstacle}")
+        left &= passing
+    return f": {', '.join(counts) or 'there is no other node'}"

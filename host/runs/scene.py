@@ -1,0 +1,26 @@
+"""All that a cycle which evicts nothing needs, whether it came from a file or from a cluster."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from host.cluster.snapshot import Snapshot
+from host.pipeline.cycle import Extent, run_cycle
+from host.pipeline.ports import Ports
+from host.pipeline.report import Report
+from host.policy.model import Policy
+
+
+@dataclass(frozen=True)
+class Scene:
+    policy: Policy
+    snapshot: Snapshot
+    now: datetime
+    ports: Ports
+    extent: Extent
+
+    def plan(self, **changes: Any) -> Report:
+        """`changes` are to the extent."""
+        return run_cycle(
+            self.policy, self.snapshot, self.now, self.ports, replace(self.extent, **changes)
+        )
