@@ -1,0 +1,92 @@
+{{/*
+The cluster-wide rules, which mirror host/pipeline/needs.py. The policy is read in lower case,
+since the host takes keys in any case.
+*/}}
+{{- define "host.rules" -}}
+{{- $text := include "host.policy" . | fromYaml | toJson | lower }}
+{{- $safety := (fromJson $text).safety | default dict }}
+{{- $read := eq .Values.kind "Deployment" | ternary "[list, watch]" "[list]" }}
+{{- $placement := contains `"placementcheck":true` $text -}}
+- {apiGroups: [""], resources: [nodes, namespaces, pods], verbs: {{ $read }}}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $read }}}
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+- {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
+{{- if regexMatch `"prioritythreshold":\{[^}]*"name":"[^"]` $text }}
+- {apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: {{ $read }}}
+{{- end }}
+{{- if or $placement (contains `"protectedstorageclasses":[{` $text) }}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: {{ $read }}}
+{{- end }}
+{{- if $placement }}
+- {apiGroups: [""], resources: [persistentvolumes], verbs: {{ $read }}}
+{{- end }}
+{{- $cooldown := ($safety.cooldown).enabled }}
+{{- $backsOff := kindIs "bool" $cooldown | ternary $cooldown $safety.ledger }}
+{{- $guardsReplicas := not (kindIs "invalid" $safety.maxunavailableperworkload) }}
+{{- if or $guardsReplicas $backsOff (contains `"per":"workload"` $text) }}
+- {apiGroups: [apps], resources: [replicasets, deployments, statefulsets], verbs: {{ $read }}}
+{{- end }}
+{{- if regexMatch `"source":"kubernetesmetrics"|"metricscollector":\{"enabled":true` $text }}
+- {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
+{{- end }}
+{{- if include "host.enablesResources" . }}
+- {apiGroups: [descheduler-host.io], resources: [deschedulerstrategies], verbs: {{ $read }}}
+- {apiGroups: [descheduler-host.io], resources: [deschedulerstrategies/status], verbs: [patch]}
+{{- end }}
+{{- if include "host.checksCallers" . }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- end }}
+{{- with .Values.rbac.extraRules }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* A lower-case name that is no webhook means a DeschedulerStrategy. */}}
+{{- define "host.enablesResources" -}}
+{{- $policy := include "host.policy" . | fromYaml }}
+{{- $webhooks := list }}
+{{- range $policy.webhooks }}
+{{- $webhooks = append $webhooks .name }}
+{{- end }}
+{{- range regexFindAll `"(?i:enabled)":\[[^\]]*\]` (toJson $policy) -1 }}
+{{- range substr 10 -1 . | fromJsonArray }}
+{{- if and (eq . (lower .)) (not (has . $webhooks)) }}true{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A Role and its binding. It takes root, suffix, namespace and rules. */}}
+{{- define "host.role" }}
+{{- $name := printf "%s-%s" (include "host.fullname" .root) .suffix }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ quote $name }}
+  namespace: {{ quote .namespace }}
+  labels: {{- include "host.labels" .root | nindent 4 }}
+rules: {{- toYaml .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ quote $name }}
+  namespace: {{ quote .namespace }}
+  labels: {{- include "host.labels" .root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }}}
+subjects: {{- include "host.subjects" .root | nindent 2 }}
+{{- end }}
+
+{{/* A Role for one object that the host makes and updates. RBAC cannot narrow `create` by name. */}}
+{{- define "host.ownerRole" }}
+{{- $create := dict "apiGroups" (list .group) "resources" (list .resource) "verbs" (list "create") }}
+{{- $update := merge (dict "verbs" (list "get" "update") "resourceNames" (list .name)) $create }}
+{{- include "host.role" (set . "rules" (list $create $update)) }}
+{{- end }}
+
+{{- define "host.subjects" -}}
+- kind: ServiceAccount
+  name: {{ include "host.account" . | quote }}
+  namespace: {{ include "host.namespace" . | quote }}
+{{- end }}

@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "host.metadata" . | nindent 2 }}
+data:
+  policy.yaml: | {{- include "host.policy" . | nindent 4 }}

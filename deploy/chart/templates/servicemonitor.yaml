@@ -1,0 +1,30 @@
+{{- if .Values.serviceMonitor.enabled }}
+{{- if not (include "host.hasService" .) }}
+{{- fail "serviceMonitor needs kind: Deployment, service.enabled and an HTTPS port" }}
+{{- end }}
+{{- $monitor := .Values.serviceMonitor }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "host.fullname" . | quote }}
+  namespace: {{ $monitor.namespace | default (include "host.namespace" .) | quote }}
+  labels: {{- merge (include "host.labels" . | fromYaml) ($monitor.additionalLabels | default dict) | toYaml | nindent 4 }}
+spec:
+  namespaceSelector:
+    matchNames: [{{ include "host.namespace" . | quote }}]
+  selector:
+    matchLabels: {{- include "host.selector" . | nindent 6 }}
+  endpoints:
+    - port: https
+      scheme: https
+      tlsConfig:
+        insecureSkipVerify: {{ $monitor.insecureSkipVerify | default false }}
+        {{- with $monitor.serverName }}
+        serverName: {{ quote . }}
+        {{- end }}
+      {{- range $key := list "interval" "honorLabels" "metricRelabelings" "relabelings" }}
+      {{- with get $monitor $key }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+{{- end }}

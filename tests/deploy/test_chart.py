@@ -1,0 +1,178 @@
+"""What the chart renders. No cluster is involved."""
+
+import os
+
+import pytest
+import yaml
+
+from host.cli import flags, run
+from host.cli.service_flags import check_service_flags
+from host.kube.listing import resource_name
+from host.pipeline.needs import kinds_needed
+from host.policy.catalog import Catalog
+from host.policy.loading import load_policy
+from tests.deploy.helm import CHART, NAME, NAMESPACE, Manifests, helm
+from tests.support.policies import EVERY_RUNNING_POD, policy, profile
+from webhook_sdk.version import __version__
+
+BARE = {"rateLimits": None, "safety": None, "profiles": [profile(EVERY_RUNNING_POD)]}
+NO_LEDGER = {"enabled": False}
+
+
+def template(values):
+    return helm(os.devnull, "template", NAME, CHART, values=values)
+
+
+def render(**values):
+    return Manifests(template(values))
+
+
+def parsed(manifests):
+    parser = flags.Parser("descheduler", "")
+    run.add_flags(parser)
+    flags.add_verbosity(parser)
+    check_service_flags(given := parser.read(manifests.container["args"]))
+    return given
+
+
+def test_the_chart_is_clean_and_of_this_version():
+    done = helm(os.devnull, "lint", "--strict", CHART)
+    assert done.returncode == 0, done.stdout
+    assert render().container["image"] == f"descheduler-host:{__version__}"
+
+
+def test_the_default_policy_is_valid_and_has_the_safeguards_on(cli):
+    text = render().policy
+    assert cli("validate", "--strict", cli.file(text)).status == 0
+    rules = yaml.safe_load(text)
+    assert rules["rateLimits"]
+    assert rules["safety"] == {
+        "placementCheck": True,
+        "maxUnavailablePerWorkload": 1,
+        "ledger": f"{NAMESPACE}/{NAME}-ledger",
+    }
+
+
+def safety(**keys):
+    return {"safety": {"placementCheck": False, "maxUnavailablePerWorkload": None, **keys}}
+
+
+CLASSES = {"PodsWithPVC": {"protectedStorageClasses": [{"name": "slow"}]}}
+PROTECTIONS = {"extraEnabled": ["PodsWithPVC"], "config": CLASSES}
+CHANGES = {
+    "nothing": {},
+    "priority value": policy(EVERY_RUNNING_POD, evictor={"priorityThreshold": {"value": 5}}),
+    "priority name": policy(EVERY_RUNNING_POD, evictor={"priorityThreshold": {"name": "high"}}),
+    "storage classes": policy(EVERY_RUNNING_POD, evictor={"podProtections": PROTECTIONS}),
+    "resource": policy({**EVERY_RUNNING_POD, "big-on-spot": {}}),
+    "webhook": policy({"spot": {}}, webhooks=[{"name": "spot", "url": "https://127.0.0.1"}]),
+    "placement": safety(placementCheck=True),
+    "no placement": safety(),
+    "profile placement": {
+        "profiles": [profile(EVERY_RUNNING_POD, safety={"placementCheck": True})]
+    },
+    "unavailable": safety(maxUnavailablePerWorkload=0),
+    "workload rate": {"rateLimits": [{"per": "Workload", "evictions": 1, "period": "1m"}]},
+    "cluster rate": {"rateLimits": [{"per": "Cluster", "evictions": 1, "period": "1m"}]},
+    "cooldown": safety(cooldown={"enabled": True}),
+    "ledger": safety(ledger="a/b"),
+    "ledger alone": safety(ledger="a/b", cooldown={"enabled": False}),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_account_may_list_just_what_the_policy_needs(cli, change):
+    manifests = render(deschedulerPolicy=BARE | CHANGES[change], ledger=NO_LEDGER)
+    needed = kinds_needed(load_policy(str(cli.file(manifests.policy)), Catalog()))
+    for verb in ("list", "watch"):
+        granted = {grant[1] for grant in manifests.grants() if grant[0] == verb}
+        assert granted == set(map(resource_name, needed))
+
+
+def test_all_that_the_account_may_do_besides_listing():
+    token = {"secretReference": {"namespace": "monitoring", "name": "reader"}}
+    providers = [
+        {"source": "KubernetesMetrics"},
+        {"source": "Prometheus", "prometheus": {"url": "https://127.0.0.1", "authToken": token}},
+    ]
+    rules = policy({"big-on-spot": {}}, metricsProviders=providers)
+    grants = render(replicas=2, deschedulerPolicy=rules).grants()
+    leases = "leases.coordination.k8s.io"
+    assert {grant for grant in grants if grant[0] not in ("list", "watch")} == {
+        ("create", "pods/eviction", None, None),
+        ("create", "events.events.k8s.io", None, None),
+        ("create", "tokenreviews.authentication.k8s.io", None, None),
+        ("create", "subjectaccessreviews.authorization.k8s.io", None, None),
+        ("patch", "deschedulerstrategies/status.descheduler-host.io", None, None),
+        ("get", "secrets", "monitoring", "reader"),
+        ("create", leases, NAMESPACE, None),
+        *((verb, leases, NAMESPACE, NAME) for verb in ("get", "update")),
+        ("create", "configmaps", NAMESPACE, None),
+        *((verb, "configmaps", NAMESPACE, f"{NAME}-ledger") for verb in ("get", "update")),
+    }
+    assert ("list", "nodes.metrics.k8s.io", None, None) in grants
+
+
+@pytest.mark.parametrize(
+    ("values", "elects"),
+    [({}, False), ({"replicas": 2}, True), ({"leaderElection": {"enabled": True}}, True)],
+)
+def test_two_pods_never_evict_side_by_side(values, elects):
+    manifests = render(**values)
+    assert parsed(manifests).leader_elect is elects
+    strategy = manifests.one("Deployment")["spec"]["strategy"]["type"]
+    assert strategy == ("RollingUpdate" if elects else "Recreate")
+    assert any("leases" in grant[1] for grant in manifests.grants()) is elects
+    assert manifests.container["env"][0]["name"] == "POD_IP"
+
+
+def test_a_cron_job_runs_one_cycle_and_watches_nothing():
+    manifests = render(kind="CronJob", replicas=2, schedule="0 * * * *", failedJobsHistoryLimit=0)
+    spec = manifests.one("CronJob")["spec"]
+    assert (spec["schedule"], spec["failedJobsHistoryLimit"]) == ("0 * * * *", 0)
+    assert parsed(manifests).descheduling_interval == 0
+    assert manifests.container["livenessProbe"]["httpGet"]["path"] == "/healthz"
+    assert manifests.all("Service") == manifests.all("Deployment") == []
+    assert not any(verb == "watch" or "review" in what for verb, what, _, _ in manifests.grants())
+
+
+def test_options_become_flags_and_the_rest_follows_them():
+    options = {
+        "dry-run": None, "secure_port": 8443, "client-connection-burst": 2_000_000, "v": 0,
+        "disable-metrics": False, "trigger-auth": "none", "otel-service-name": 'a: "b"\n- c',
+    }  # fmt: skip
+    given = parsed(manifests := render(cmdOptions=options))
+    assert (given.dry_run, given.disable_metrics, given.v) == (True, False, 0)
+    assert (given.client_connection_burst, given.otel_service_name) == (2_000_000, 'a: "b"\n- c')
+    assert manifests.container["ports"][0]["containerPort"] == given.secure_port == 8443
+    assert not any("review" in grant[1] for grant in manifests.grants())
+
+    closed = render(cmdOptions={"secure-port": 0})
+    assert (closed.all("Service"), closed.container.get("livenessProbe")) == ([], None)
+
+
+def test_the_monitor_finds_the_service_and_the_service_the_pods():
+    manifests = render(serviceMonitor={"enabled": True, "interval": "30s"}, podLabels={"a": "b"})
+    monitor, service = manifests.one("ServiceMonitor")["spec"], manifests.one("Service")
+    pods = manifests.one("Deployment")["spec"]["template"]["metadata"]["labels"]
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert service["spec"]["selector"].items() <= pods.items()
+    [endpoint], [port] = monitor["endpoints"], service["spec"]["ports"]
+    assert (endpoint["port"], endpoint["interval"]) == (port["name"], "30s")
+    assert port["targetPort"] == manifests.container["ports"][0]["name"]
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"kind": "Job"}, "kind must be Deployment or CronJob"),
+        ({"deschedulingInterval": ""}, "needs deschedulingInterval"),
+        ({"cmdOptions": {"leader-elect": True}}, "use leaderElection"),
+        ({"kind": "CronJob", "serviceMonitor": {"enabled": True}}, "needs kind: Deployment"),
+        ({"deschedulerPolicy": {"safety": {"ledger": "mine"}}}, "must be namespace/name"),
+    ],
+)
+def test_values_that_cannot_work_are_refused(values, words):
+    done = template(values)
+    assert done.returncode != 0
+    assert words in done.stderr

@@ -1,0 +1,201 @@
+"""The chart after a real `helm install`, run with its own arguments, policy and account."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from itertools import count
+
+import pytest
+
+from tests.deploy.helm import CHART, NAME, NAMESPACE, Manifests, helm
+from tests.deploy.replica import Replica
+from tests.service.hooks import Gate, idle, runs, taint
+from tests.support.control_plane import ControlPlane
+from tests.support.policies import EVERY_RUNNING_POD, policy, webhook_policy
+from tests.support.processes import BIN, wait_until
+from tests.support.workloads import place_replicas, running
+from webhook_sdk.testing import node, pod
+
+ACCOUNT = f"system:serviceaccount:{NAMESPACE}:{NAME}"
+READS = ("runs", "runs/any", "webhooks", "status")
+
+
+class Release:
+    def __init__(self, cluster, folder, stack):
+        self._cluster, self._folder, self._stack, self._numbers = cluster, folder, stack, count()
+        self._manifests = None
+
+    def install(self, **values):
+        cluster = self._cluster
+        admin = cluster.write_kubeconfig("helm", {"token": cluster.tokens["setup"]})
+        # The test runs the pods itself, so the real ones stay Pending and out of the way.
+        values = {"deschedulingInterval": "1h", "nodeSelector": {"no": "node"}, **values}
+        verb = "upgrade" if self._manifests else "install"
+        if verb == "install":
+            self._stack.callback(helm, admin, "uninstall", NAME)
+        done = helm(admin, verb, NAME, CHART, "--create-namespace", values=values)
+        assert done.returncode == 0, done.stderr
+        self._manifests = Manifests(helm(admin, "get", "manifest", NAME))
+
+    def start(self):
+        cluster, spec = self._cluster, self._manifests.pod
+        mounted = spec["volumes"][0]["configMap"]["name"]
+        data = cluster.api.get(f"/api/v1/namespaces/{NAMESPACE}/configmaps/{mounted}")["data"]
+        (mount := self._folder / f"pod-{next(self._numbers)}").mkdir()
+        for name, text in data.items():
+            (mount / name).write_text(text)
+        token = cluster.service_account_token(spec["serviceAccountName"], NAMESPACE)
+        container = self._manifests.container
+        at = container["volumeMounts"][0]["mountPath"]
+        command = [
+            BIN / "descheduler-host",
+            *(a.replace(at, str(mount)) for a in container["args"]),
+        ]
+        kubeconfig = cluster.write_kubeconfig("chart", {"token": token})
+        return self._stack.enter_context(Replica(command, kubeconfig, mount / "log"))
+
+    def caller(self, role):
+        """The token of an account that has the rules of one of the chart's roles."""
+        path = f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{NAME}-{role}"
+        return self._cluster.token_with(*self._cluster.api.get(path)["rules"])
+
+
+@contextmanager
+def released(cluster, folder):
+    with ExitStack() as stack:
+        yield Release(cluster, folder, stack)
+        denied = [
+            entry["requestURI"]
+            for entry in cluster.audit()
+            if entry["user"].get("username") == ACCOUNT and entry["responseStatus"]["code"] == 403
+        ]
+        assert denied == []
+
+
+@pytest.fixture
+def release(cluster, tmp_path):
+    with released(cluster, tmp_path) as made:
+        yield made
+
+
+def test_the_trigger_is_guarded_and_a_hundred_of_them_cause_one_more_cycle(cluster, serve, release):
+    cluster.api.add(node("n1"), node("n2"), pod("web-1", "n1"))
+    hook = serve(gate := Gate())
+    release.install(deschedulerPolicy=webhook_policy(hook.url, timeout="120s"))
+    host = release.start()
+    nobody, viewer, caller = cluster.token_with(), release.caller("view"), release.caller("trigger")
+    gate.holding()
+
+    for token, status in [(None, 401), ("made-up", 401), (nobody, 403)]:
+        assert host.request("POST", "/api/v1/trigger", token).status == status
+        assert {host.request("GET", f"/api/v1/{path}", token).status for path in READS} == {status}
+    refused = host.request("POST", "/api/v1/trigger?dryRun=true", viewer)
+    assert refused.status == 403
+    assert "may not create runs.descheduler-host.io" in refused.json["error"]
+    statuses = [host.request("GET", f"/api/v1/{path}", viewer).status for path in READS]
+    assert statuses == [200, 404, 200, 200]
+    assert len(runs(host, viewer)) == 1
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(
+            pool.map(lambda _: host.request("POST", "/api/v1/trigger", caller), range(100))
+        )
+    assert {answer.status for answer in answers} == {202}
+    assert len({answer.json["id"] for answer in answers}) == 1
+    gate.opened.set()
+    assert [run["causes"] for run in idle(host, caller)] == [["Timer"], ["Trigger"]]
+    assert len(hook.calls) == host.metric("descheduler_loop_duration_seconds_count") == 2
+    assert caller not in host.output
+
+
+def test_with_the_default_values_a_taint_is_handled_with_no_tick(cluster, release):
+    cluster.api.add(node("n1"), node("n2"))
+    place_replicas(cluster.api, "web", ["n1"])
+    release.install()
+    host = release.start().finished(1)
+    taint(cluster.api, "n1", "maintenance")
+
+    host.wait_until(cluster.evicted, "the eviction")
+    assert [(seen.name, seen.user) for seen in cluster.evictions()] == [("web-0", ACCOUNT)]
+    assert [run["causes"] for run in idle(host, release.caller("view"))] == [
+        ["Timer"],
+        ["NodeEvent"],
+    ]
+    assert running(cluster.api, "web", 1)[0]["spec"]["nodeName"] == "n2"
+    assert cluster.api.get(f"/api/v1/namespaces/{NAMESPACE}/configmaps/{NAME}-ledger")["data"]
+    assert " warning " not in host.output
+
+
+def test_leader_election_can_be_turned_off_again(cluster, release):
+    release.install(replicas=2)
+    release.install(replicas=1)
+    deployment = cluster.api.get(f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/{NAME}")
+    assert deployment["spec"]["strategy"] == {"type": "Recreate"}
+
+
+def test_the_cron_job_runs_its_cycle(cluster, release):
+    cluster.api.add(node("n1"), node("n2"))
+    place_replicas(cluster.api, "web", ["n1"])
+    taint(cluster.api, "n1", "maintenance")
+    release.install(kind="CronJob")
+    job = release.start()
+    assert (job.child.wait(120), cluster.evicted()) == (0, ["web-0"]), job.output
+
+
+def test_a_killed_leader_is_replaced_and_no_pod_is_evicted_twice(cluster, release):
+    names = [f"job{i:02}-1" for i in range(12)]
+    # Evicted pods linger, so that the new leader could choose them again.
+    cluster.kubelets.handles = lambda pod: False
+    cluster.api.add(node("n1"), node("n2"), *(pod(name, "n1") for name in names))
+    off = {"safety": None, "maxNoOfPodsToEvictPerNode": None}
+    slow = {"client-connection-qps": 3, "client-connection-burst": 1}
+    release.install(
+        replicas=2,
+        leaderElection={"leaseDuration": "6s", "renewDeadline": "5s", "retryPeriod": "500ms"},
+        cmdOptions=slow,
+        deschedulerPolicy=policy({"RemovePodsViolatingNodeTaints": {}}, reactive=None, **off),
+    )
+    leader, standby = release.start().finished(1), release.start().ready()
+    token = release.caller("trigger")
+    taint(cluster.api, "n1", "maintenance")
+
+    def seen():
+        path = "/api/v1/trigger?wait=true&dryRun=true"
+        return standby.request("POST", path, token).json["evictions"]
+
+    wait_until(seen, "the taint to be seen")
+    assert standby.request("POST", "/api/v1/trigger", token).status == 202
+    leader.wait_until(lambda: len(cluster.evicted()) >= 2, "the first evictions")
+    leader.kill()
+    assert len(cluster.evicted()) < len(names)
+
+    standby.finished(1)
+    wait_until(lambda: len(cluster.evicted()) >= len(names), "the other evictions")
+    assert sorted(seen.name for seen in cluster.evictions()) == names
+
+
+def test_a_restart_of_the_api_server_is_survived(tmp_path):
+    # A control plane of its own, since the shared one's controllers would be slow to come back.
+    (tmp_path / "plane").mkdir()
+    with (
+        ControlPlane(tmp_path / "plane", controllers=False) as cluster,
+        released(cluster, tmp_path) as release,
+    ):
+        cluster.api.add(node("n1"), node("n2"))
+        release.install(
+            leaderElection={"enabled": True, "retryPeriod": "500ms"},
+            deschedulerPolicy=policy(EVERY_RUNNING_POD, safety=None),
+        )
+        host, token = release.start().finished(1), release.caller("trigger")
+        cluster.api_server.kill()
+        host.wait_until(lambda: "cannot reach the API server" in host.output, "the complaint")
+        assert host.request("GET", "/healthz").text == "ok"
+        assert host.request("POST", "/api/v1/trigger", token).status == 503
+
+        cluster.start_api_server()
+        cluster.api.add(pod("web-1", "n1"))
+
+        def evicts():
+            return host.request("POST", "/api/v1/trigger?wait=true", token).json.get("evictions")
+
+        assert [entry["name"] for entry in host.wait_until(evicts, "an eviction", 120)] == ["web-1"]
+        assert host.ready().terminate() == 0
