@@ -66,6 +66,17 @@ CHANGES = {
     "storage classes": policy(EVERY_RUNNING_POD, evictor={"podProtections": PROTECTIONS}),
     "resource": policy({**EVERY_RUNNING_POD, "big-on-spot": {}}),
     "webhook": policy({"spot": {}}, webhooks=[{"name": "spot", "url": "https://127.0.0.1"}]),
+    "migration": {
+        **safety(ledger="a/b"),
+        "webhooks": [
+            {
+                "name": "Move",
+                "url": "https://127.0.0.1",
+                "migration": {},
+                "labelSelector": {"matchLabels": {"a": "b"}},
+            }
+        ],
+    },
     "placement": safety(placementCheck=True),
     "no placement": safety(),
     "profile placement": {

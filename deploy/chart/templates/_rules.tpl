@@ -6,7 +6,7 @@ since the host takes keys in any case.
 {{- $text := include "host.policy" . | fromYaml | toJson | lower }}
 {{- $safety := (fromJson $text).safety | default dict }}
 {{- $read := eq .Values.kind "Deployment" | ternary "[list, watch]" "[list]" }}
-{{- $placement := contains `"placementcheck":true` $text -}}
+{{- $placement := regexMatch `"placementcheck":true|"migration":\{` $text -}}
 - {apiGroups: [""], resources: [nodes, namespaces, pods], verbs: {{ $read }}}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $read }}}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
