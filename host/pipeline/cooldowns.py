@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+import msgspec
+
 from host.durations import parse_duration
 from host.pipeline.ledger import Backoff
 from host.pipeline.report import Code, Refused
@@ -12,7 +14,8 @@ from webhook_sdk import Pod
 
 REFUSALS_BEFORE_QUIET = 3
 PENDING_SECONDS = 60
-MAX_REMEMBERED = 1500
+# With this much on top, a ledger that is full of evictions still fits its ConfigMap.
+MAX_BACKOFF_BYTES = 128 * 1024
 MAX_NODES_REMEMBERED = 5
 
 
@@ -42,18 +45,18 @@ class Cooldowns:
         self._blocked: set[str] = set()
         self._notes: list[str] = []
         for key, backoff in list(backoffs.items()):
-            if (
-                now
-                > max(backoff.touched_at, backoff.paused_until, backoff.quiet_until) + self._longest
-            ):
+            if now > _idle_from(backoff) + self._longest:
                 del backoffs[key]
             elif key.startswith(self._prefix) and backoff.newest_pod is not None:
                 self._review(key.removeprefix(self._prefix), backoff, backoff.newest_pod)
+        # Never below the true size. It saves encoding the whole map after each change.
+        self._size_bound = self._trim()
 
     def chosen(self, pod: Pod, intent: str) -> None:
         workload = self._workloads.of(pod)
         if intent == "Move" and pod.uid in self._replacements.get(workload, ()):
             self._pause(workload, "the replacement was chosen again")
+            self._keep_bounded(workload)
 
     def refusal(self, pod: Pod, budget_refuses: Callable[[], bool]) -> Refused | None:
         """A pause for a budget's sake ends as soon as the budget allows an eviction."""
@@ -79,6 +82,7 @@ class Cooldowns:
             backoff.moved_from = sorted({*backoff.moved_from, pod.node})[:MAX_NODES_REMEMBERED]
         backoff.budget_refusals, backoff.quiet_until = 0, 0
         self._evicted.add(workload)
+        self._keep_bounded(workload)
 
     def blocked_by_budget(self, pod: Pod) -> None:
         self._blocked.add(self._workloads.of(pod))
@@ -95,6 +99,7 @@ class Cooldowns:
             backoff.futile = 0
             if backoff.newest_pod is None and not backoff.budget_refusals:
                 del self._backoffs[self._prefix + workload]
+        self._size_bound = self._trim()
         return self._notes
 
     def _review(self, workload: str, backoff: Backoff, newest: float) -> None:
@@ -123,16 +128,39 @@ class Cooldowns:
         self._notes.append(f"leaving {workload} alone until {_time(backoff.paused_until)}: {cause}")
 
     def _doubled(self, times: int) -> float:
-        return min(self._initial * (1 << min(times, 40)), self._longest)
+        return min(self._initial * 2.0 ** min(max(times, 0), 64), self._longest)
 
     def _touch(self, workload: str) -> Backoff:
-        """The map is in order of last use, so the idlest entry makes way."""
-        key = self._prefix + workload
-        backoff = self._backoffs[key] = self._backoffs.pop(key, Backoff(self._now))
+        backoff = self._backoffs.setdefault(self._prefix + workload, Backoff(self._now))
         backoff.touched_at = self._now
-        if len(self._backoffs) > MAX_REMEMBERED:
-            del self._backoffs[next(iter(self._backoffs))]
         return backoff
+
+    def _keep_bounded(self, workload: str) -> None:
+        """The ledger is written before each eviction, so the bound must hold within a run too."""
+        key = self._prefix + workload
+        self._size_bound += _size({key: self._backoffs[key]})
+        if self._size_bound > MAX_BACKOFF_BYTES:
+            self._size_bound = self._trim()
+
+    def _trim(self) -> int:
+        """Forgets the idlest first and running pauses last. Returns the size that is left."""
+        backoffs = self._backoffs
+        # Leaving room spares the next change another trim.
+        size, goal = _size(backoffs), MAX_BACKOFF_BYTES * 0.9
+        if size > goal:
+            for key in sorted(backoffs, key=lambda key: _idle_from(backoffs[key])):
+                size -= _size({key: backoffs.pop(key)}) - len("{}")
+                if size <= goal:
+                    break
+        return _size(backoffs)
+
+
+def _idle_from(backoff: Backoff) -> float:
+    return max(backoff.touched_at, backoff.paused_until, backoff.quiet_until)
+
+
+def _size(backoffs: dict[str, Backoff]) -> int:
+    return len(msgspec.json.encode(backoffs))
 
 
 def _time(seconds: float) -> str:
