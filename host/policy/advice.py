@@ -16,6 +16,7 @@ _SOURCES = ("KubernetesMetrics", "Prometheus")
 def advise(document: PolicyDocument, profiles: Sequence[Profile]) -> Iterator[Problem]:
     yield from _impossible_selectors(document, profiles)
     yield from _opposed_utilization(profiles)
+    yield from _forgetful(document)
     for index, provider in enumerate(document.metrics_providers):
         path: KeyPath = ("metricsProviders", index)
         if provider.source not in _SOURCES:
@@ -25,6 +26,16 @@ def advise(document: PolicyDocument, profiles: Sequence[Profile]) -> Iterator[Pr
         plain = server and server.url.lower().startswith("http:") and not is_loopback(server.url)
         if server and plain and server.auth_token:
             yield Problem((*path, "prometheus", "url"), "the token will travel unencrypted")
+
+
+def _forgetful(document: PolicyDocument) -> Iterator[Problem]:
+    if document.safety.ledger:
+        return
+    lost = "without safety.ledger they are forgotten at a restart or a failover"
+    if document.rate_limits:
+        yield Problem(("rateLimits",), f"{lost}, and a single run refuses to start")
+    if document.safety.backs_off:
+        yield Problem(("safety", "cooldown"), f"pauses are kept in memory: {lost}")
 
 
 def _impossible_selectors(

@@ -46,6 +46,8 @@ class Window(Args, frozen=True, kw_only=True):
     """An IANA name such as Europe/Berlin."""
 
     def __post_init__(self) -> None:
+        if _minutes(self.start) == _minutes("24:00"):
+            raise ArgumentError("start", 'a day starts at "00:00"; "24:00" is only an end')
         if _minutes(self.start) == _minutes(self.end):
             raise ArgumentError("end", "is the same as start; leave both out for the whole day")
         try:
@@ -92,6 +94,8 @@ class Cooldown(Args, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         check_duration("initial", self.initial)
         check_duration("max", self.max)
+        if parse_duration(self.initial) > parse_duration(self.max):
+            raise ArgumentError("max", f"{self.max} is shorter than initial, {self.initial}")
 
 
 class ProfileSafety(Args, frozen=True, kw_only=True):
@@ -137,7 +141,9 @@ class Safety(Args, frozen=True, kw_only=True):
             raise ArgumentError(
                 "maxUnavailablePerWorkload", 'expected a number such as 1, or "10%"'
             )
-        if self.ledger and not all(map(is_subdomain, self.ledger_key)):
+        namespace, name = self.ledger_key
+        is_namespace = is_subdomain(namespace) and "." not in namespace and len(namespace) <= 63
+        if self.ledger and not (is_namespace and is_subdomain(name)):
             raise ArgumentError(
                 "ledger", "expected namespace/name, such as kube-system/descheduler-ledger"
             )
