@@ -4,6 +4,12 @@ webhooks:
   - name: ChangeFreeze
     url: http://127.0.0.1:8080/
     failurePolicy: Fail
+rateLimits:
+  - {per: Cluster, evictions: 20, period: 10m}
+safety:
+  placementCheck: true
+  maxUnavailablePerWorkload: 1
+  ledger: kube-system/descheduler-change-freeze
 profiles:
   - name: main
     pluginConfig:

@@ -5,6 +5,12 @@ webhooks:
     url: http://127.0.0.1:8080/
     scope: Node
     include: [forecasts]
+rateLimits:
+  - {per: Cluster, evictions: 50, period: 10m}
+safety:
+  placementCheck: true
+  maxUnavailablePerWorkload: 1
+  ledger: kube-system/descheduler-gentle-drain
 profiles:
   - name: main
     pluginConfig:

@@ -8,6 +8,12 @@ webhooks:
     scope: Pod
     usage: {source: KubernetesMetrics}
     maxEvictionsPerCycle: 3
+rateLimits:
+  - {per: Workload, evictions: 3, period: 1h}
+safety:
+  placementCheck: true
+  maxUnavailablePerWorkload: 1
+  ledger: kube-system/descheduler-memory-leak
 profiles:
   - name: main
     pluginConfig:

@@ -3,6 +3,12 @@ apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 maxNoOfPodsToEvictPerNode: 3
 maxNoOfPodsToEvictTotal: 20
+rateLimits:
+  - {per: Cluster, evictions: 50, period: 10m}
+safety:
+  placementCheck: true
+  maxUnavailablePerWorkload: 1
+  ledger: kube-system/descheduler-placement
 profiles:
   - name: placement
     pluginConfig:

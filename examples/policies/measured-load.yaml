@@ -4,6 +4,14 @@ kind: DeschedulerPolicy
 maxNoOfPodsToEvictTotal: 10
 metricsProviders:
   - source: KubernetesMetrics
+# Usage takes minutes to reflect a move, so each node gets time to settle.
+rateLimits:
+  - {per: Cluster, evictions: 20, period: 10m}
+  - {per: Node, evictions: 2, period: 10m}
+safety:
+  placementCheck: true
+  maxUnavailablePerWorkload: 1
+  ledger: kube-system/descheduler-measured-load
 profiles:
   - name: measured-load
     pluginConfig:

@@ -3,6 +3,12 @@
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 maxNoOfPodsToEvictTotal: 20
+rateLimits:
+  - {per: Cluster, evictions: 50, period: 10m}
+safety:
+  placementCheck: true
+  maxUnavailablePerWorkload: "10%"
+  ledger: kube-system/descheduler-node-pools
 profiles:
   - name: spread-web
     nodeSelector: pool=web
@@ -18,6 +24,8 @@ profiles:
         enabled: [LowNodeUtilization]
   - name: pack-batch
     nodeSelector: pool=batch
+    safety:
+      placementCheck: false # safety.schedulerScoring describes the web pool's scheduler
     pluginConfig:
       - name: DefaultEvictor
         args: {nodeFit: true, nodeSelector: pool=batch}
