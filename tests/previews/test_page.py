@@ -1,0 +1,103 @@
+"""The HTML plan, in a real browser."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.http import decisions
+from tests.support.policies import policy, webhook_policy
+from webhook_sdk.testing import disruption_budget, node, pod
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+DRAIN = {"RemovePodsViolatingNodeTaints": {}}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if program is None:
+        assert not os.environ.get("CI"), "CI may not skip the browser tests"
+        pytest.skip("NOT TESTED: there is no Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def show(cli, browser):
+    """Opens a plan, which may neither fail nor load anything else."""
+    page, faults = browser.new_page(), []
+    page.set_default_timeout(120_000)
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: faults.append(message.text))
+    page.on(
+        "request", lambda request: request.url.endswith("plan.html") or faults.append(request.url)
+    )
+
+    def open_plan(rules, objects):
+        page.goto(
+            cli.file(
+                cli("plan", *cli.inputs(rules, objects), "-o", "html").out, "plan.html"
+            ).as_uri()
+        )
+        return page
+
+    yield open_plan
+    page.close()
+    assert faults == []
+
+
+def rows(page, section):
+    return [row.split("\t") for row in page.locator(f"#{section} tbody tr").all_inner_texts()]
+
+
+def test_it_shows_utilization_moves_and_refusals_by_cause(show):
+    objects = [
+        node("old", cpu=10, taints=["old:NoSchedule"]),
+        node("new", cpu=10),
+        pod("web-1", "old", cpu=2),
+        pod("huge-1", "old", cpu=11),
+        pod("db-0", "old", labels={"app": "db"}),
+        disruption_budget("db", selector={"app": "db"}),
+    ]
+    page = show(policy(DRAIN, evictor={"nodeFit": True}), objects)
+
+    assert {row[0]: row[1] for row in rows(page, "nodes")} == {
+        "old": "130% → 110%",
+        "new": "0% → 20%",
+    }
+    assert [row[:3] for row in rows(page, "moves")] == [["default/web-1", "old", "new"]]
+    assert len(rows(page, "refusals")) == 2
+    page.get_by_role("button", name="NoNodeFits: 1").click()
+    assert [row[0] for row in rows(page, "refusals")] == ["default/huge-1"]
+
+
+def test_names_and_reasons_stay_text(show, serve):
+    markup = "</script><!--<img src=x onerror=alert(1)>@SCRIPT@"
+
+    def hostile(call):
+        reply = decisions(call.json, warnings=[markup])
+        reply["evictions"][0]["reason"] = markup
+        return reply
+
+    page = show(webhook_policy(serve(hostile).url), [node(markup), node("n2"), pod(markup, markup)])
+
+    [move] = rows(page, "moves")
+    assert (move[0], move[1], move[4]) == (f"default/{markup}", markup, markup)
+    assert rows(page, "notices")[0][3] == markup
+    assert page.locator("img").count() == 0
+
+
+def test_5000_nodes_are_paged_and_can_be_searched(show):
+    objects = [node(f"n{i:04}", taints=["old:NoSchedule"] * (i < 100)) for i in range(5000)]
+    page = show(policy(DRAIN), objects + [pod(f"web-{i}", f"n{i:04}", cpu=1) for i in range(100)])
+
+    assert page.locator("*").count() < 2000
+    page.locator("#moves").get_by_role("button", name="Next").click()
+    expect(page.locator("#moves")).to_contain_text("26 to 50 of 100")
+    page.get_by_label("Filter").fill("N4999")
+    assert [row[0] for row in rows(page, "nodes")] == ["n4999"]
