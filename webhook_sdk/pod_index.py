@@ -18,7 +18,7 @@ class PodIndex:
         self._pods: dict[str, list[Pod]] = defaultdict(list)
         for pod in pods:
             self._pods[pod.namespace].append(pod)
-        self._labelled: dict[str, dict[tuple[str, str], list[Pod]]] = {}
+        self._labelled: dict[tuple[str, str], dict[str | None, list[Pod]]] = {}
 
     def select(self, namespace: str, selector: LabelSelector | None) -> list[Pod]:
         """The pods of a namespace that match. A missing or invalid selector matches none."""
@@ -47,16 +47,17 @@ class PodIndex:
     def _select(self, namespace: str, selector: LabelSelector) -> list[Pod]:
         pods = self._pods.get(namespace, [])
         if pods and (choices := anchors(selector)):
-            labelled = self._by_label(namespace)
-            groups = [[labelled.get(pair, []) for pair in pairs] for pairs in choices]
+            groups = [
+                [self._by_value(namespace, key).get(value, []) for key, value in pairs]
+                for pairs in choices
+            ]
             smallest = min(groups, key=lambda group: sum(map(len, group)))
             pods = [pod for part in smallest for pod in part]
         return [pod for pod in pods if selects(selector, pod.labels)]
 
-    def _by_label(self, namespace: str) -> dict[tuple[str, str], list[Pod]]:
-        if namespace not in self._labelled:
-            labelled = self._labelled[namespace] = defaultdict(list)
+    def _by_value(self, namespace: str, key: str) -> dict[str | None, list[Pod]]:
+        if (found := self._labelled.get((namespace, key))) is None:
+            found = self._labelled[namespace, key] = defaultdict(list)
             for pod in self._pods[namespace]:
-                for pair in pod.labels.items():
-                    labelled[pair].append(pod)
-        return self._labelled[namespace]
+                found[pod.labels.get(key)].append(pod)
+        return found

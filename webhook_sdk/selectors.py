@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from webhook_sdk.shapes import Labels, LabelSelector, Requirement
@@ -65,6 +66,7 @@ def selects(selector: LabelSelector | None, labels: Labels) -> bool:
     )
 
 
+@lru_cache(maxsize=8192)
 def requirement_problem(requirement: Requirement, *, numeric: bool = False) -> str | None:
     """Why Kubernetes would reject the test. Only node selectors allow the `numeric` operators."""
     key, operator, values = requirement.key, requirement.operator, requirement.values

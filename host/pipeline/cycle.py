@@ -21,7 +21,7 @@ from host.pipeline.offers import Offer
 from host.pipeline.pacing import Pacing
 from host.pipeline.ports import Ports
 from host.pipeline.profile_view import ProfileView
-from host.pipeline.protections import Exceptions, priority_threshold
+from host.pipeline.protections import Exceptions, Protections, priority_threshold
 from host.pipeline.report import Report, StrategyRun
 from host.pipeline.rounds import run_rounds
 from host.pipeline.state import ClusterState
@@ -124,7 +124,6 @@ class _Cycle:
             self._run(view, step, self._allowances.fork(), replace(self._ports, evictor=None))
         elif gone := self._run(view, step, self._allowances, self._ports).gone:
             self._state = self._state.without(gone)
-            self._views.clear()
 
     def finish(self) -> Report:
         pacing = self._allowances.pacing
@@ -135,13 +134,15 @@ class _Cycle:
         return self._journal.report
 
     def _view(self, profile: Profile) -> ProfileView:
-        if profile not in self._views:
+        view = self._views.get(profile)
+        if view is None or view.state is not self._state:
             migration_for = self._policy.migration_for if self._policy.migrations else None
             exceptions = Exceptions(migration_for, self._migrations.flights.bystanders())
-            self._views[profile] = ProfileView(
+            protections = Protections(
                 profile, self._state, self._allowances.disruptions, self._now, exceptions
             )
-        return self._views[profile]
+            view = self._views[profile] = ProfileView(profile, self._state, protections, view)
+        return view
 
     def _vetoes_of(self, name: str) -> Vetoes | None:
         profile = next((profile for profile in self._policy.profiles if profile.name == name), None)

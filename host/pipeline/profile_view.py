@@ -1,13 +1,14 @@
 """One profile's reading of one cluster state. Its strategies share it until a pod is evicted."""
 
 import logging
-from datetime import datetime
+from collections.abc import Hashable
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from host.cluster.snapshot import PodRecord
 from host.logs import log
-from host.pipeline.disruptions import Disruptions
-from host.pipeline.protections import Exceptions, Protections
+from host.pipeline.protections import Protections
 from host.pipeline.report import Code, Refused
 from host.pipeline.state import ClusterState
 from host.policy.model import Profile
@@ -21,30 +22,34 @@ _UNSELECTED = Refused(
 
 
 class ProfileView:
+    """`earlier` is the profile's view before the last evictions; most of its verdicts still hold."""
+
     def __init__(
         self,
         profile: Profile,
         state: ClusterState,
-        disruptions: Disruptions,
-        now: datetime,
-        exceptions: Exceptions,
+        protections: Protections,
+        earlier: "ProfileView | None",
     ) -> None:
-        self.profile, self.state = profile, state
+        self.profile, self.state, self.protections = profile, state, protections
         self.nodes = state.ready_nodes(profile.node_selector)
-        self.protections = Protections(profile, state, disruptions, now, exceptions)
-        self.heeds_targets = profile.placement_check or exceptions.migration_for is not None
+        self.heeds_targets = profile.placement_check or protections.has_migrations
         selector = profile.evictor.namespace_label_selector
         self._namespace_selector = None if selector == LabelSelector() else selector
         self.filters_before_eviction = profile.evictor.node_fit or bool(self._namespace_selector)
-        self._verdicts: dict[str, Refused | None] = {}
-
-    @property
-    def candidates(self) -> list[PodRecord]:
-        return self._partition[0]
-
-    @property
-    def protected(self) -> list[PodRecord]:
-        return self._partition[1]
+        # Evictions only make room, so a kind of pod that fitted before still does.
+        self._roomy: set[Hashable] = earlier._roomy if earlier else set()
+        self._cramped: dict[Hashable, dict[str, bool]] = {}
+        self.candidates: list[PodRecord]
+        self.protected: list[PodRecord]
+        if earlier and profile.evictor.min_replicas < 2:
+            gone = {pod.uid for pod in state.gone}
+            self.candidates = [
+                record for record in earlier.candidates if record.view.uid not in gone
+            ]
+            self.protected = [record for record in earlier.protected if record.view.uid not in gone]
+        else:
+            self.candidates, self.protected = self._partition(verbose=earlier is None)
 
     def pre_eviction_refusal(self, pod: Pod) -> Refused | None:
         """DefaultEvictor's second filter. The `evict` annotation does not bypass it."""
@@ -54,25 +59,43 @@ class ProfileView:
                 return _UNSELECTED
         if not self.profile.evictor.node_fit:
             return None
-        if pod.uid not in self._verdicts:
-            fits = self.state.fit.destinations(pod) & self.destinations
-            self._verdicts[pod.uid] = None if fits else _NO_FIT
-        return self._verdicts[pod.uid]
+        # Replicas share these objects, and the snapshot keeps them alive for the whole cycle.
+        kind = (
+            pod.namespace,
+            id(pod.labels),
+            id(pod.requests),
+            id(pod.node_selector),
+            id(pod.affinity),
+            id(pod.tolerations),
+        )
+        return None if kind in self._roomy or self._fits(pod, kind) else _NO_FIT
+
+    def _fits(self, pod: Pod, kind: Hashable) -> bool:
+        """With two nodes open to its kind, a pod has one wherever it is now."""
+        fit = self.state.fit
+        if kind not in self._cramped:
+            if len(fit.destinations(replace(pod, uid="", node="")) & self.destinations) >= 2:
+                self._roomy.add(kind)
+                return True
+            self._cramped[kind] = {}
+        verdicts = self._cramped[kind]
+        if pod.uid not in verdicts:
+            verdicts[pod.uid] = bool(fit.destinations(pod) & self.destinations)
+        return verdicts[pod.uid]
 
     @cached_property
     def destinations(self) -> NodeSet:
         nodes = self.state.ready_nodes(parse_selector(self.profile.evictor.node_selector))
         return self.state.node_index.named(node.name for node in nodes)
 
-    @cached_property
-    def _partition(self) -> tuple[list[PodRecord], list[PodRecord]]:
-        names = {node.name for node in self.nodes}
-        verbose = log.isEnabledFor(logging.DEBUG) and not self.state.gone
+    def _partition(self, *, verbose: bool) -> tuple[list[PodRecord], list[PodRecord]]:
+        names, why_protected = {node.name for node in self.nodes}, self.protections.why_protected
+        verbose = verbose and log.isEnabledFor(logging.DEBUG)
         candidates, protected = [], []
         for record in self.state.pods:
             if record.view.node not in names:
                 continue
-            if (reason := self.protections.why_protected(record)) is None:
+            if (reason := why_protected(record)) is None:
                 candidates.append(record)
                 continue
             protected.append(record)

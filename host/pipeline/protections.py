@@ -56,6 +56,7 @@ class Protections:
         args = self._args = profile.evictor
         self._state, self._disruptions, self._now = state, disruptions, now
         self._migration_for, self._bystanders = exceptions.migration_for, exceptions.bystanders
+        self.has_migrations = exceptions.migration_for is not None
         self._host_paths = [_segments(prefix) for prefix in args.evictable_host_paths]
         self._threshold = priority_threshold(profile, state.snapshot)
         self._min_age = parse_duration(args.min_pod_age or "0")

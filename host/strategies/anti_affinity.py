@@ -33,7 +33,11 @@ def inter_pod_anti_affinity(request: StrategyRequest, args: InterPodAntiAffinity
     candidates = [pod for pod in args.within(request.candidates) if pod.active]
     others = [pod for pod in args.within(request.other_pods) if not pod.terminating]
     population = _Population(request, (*candidates, *others), plan.already_evicted)
-    suspects = [pod for pod in candidates if population.conflict_of(pod)]
+    suspects = [
+        pod
+        for pod in candidates
+        if pod.affinity.pod_anti_affinity.required and population.conflict_of(pod)
+    ]
     # Nodes take turns from the one with the least important pod, so important pods tend to stay.
     for pods in by_node(sorted(suspects, key=eviction_order)).values():
         for pod in pods:
@@ -50,6 +54,7 @@ class _Population:
         self._labels = {node.name: node.labels for node in request.nodes}
         self._index = PodIndex(pods, request.namespace_labels)
         self._gone = set(gone)
+        self._texts: dict[int, str] = {}
         self._by_term: dict[tuple[str, str], _Domains | None] = {}
 
     def remove(self, pod: Pod) -> None:
@@ -69,7 +74,10 @@ class _Population:
 
     def _selected(self, term: PodAffinityTerm, namespace: str) -> _Domains | None:
         """The pods that a term selects, by domain and UID. None if its selector is invalid."""
-        key = repr(term), namespace
+        # In process replicas share one term, and `repr` is slow. Over the wire each has its own.
+        if (text := self._texts.get(id(term))) is None:
+            text = self._texts[id(term)] = repr(term)
+        key = text, namespace
         if key not in self._by_term:
             domains: _Domains = defaultdict(dict)
             for pod in self._index.selected_by(term, namespace):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from host.strategies.arguments import NameFilter
+from host.strategies.arguments import NameFilter, Scope
 from host.strategies.pods import by_node, target_names
 from webhook_sdk import (
     Args,
@@ -36,7 +36,10 @@ def remove_duplicates(request: StrategyRequest, args: RemoveDuplicatesArgs) -> I
     for (_, kind, name, _), pods in _groups(request, args).items():
         if len({pod.node for pod in pods}) == len(pods):
             continue
-        duplicates = {node: _duplicates(group) for node, group in sorted(by_node(pods).items())}
+        duplicates = {
+            node: _duplicates(group) if group[1:] else []
+            for node, group in sorted(by_node(pods).items())
+        }
         targets = nodes.none
         for pod in (pod for group in duplicates.values() for pod in group):
             feasible = nodes.matching(pod) & nodes.tolerated_by(pod)
@@ -63,16 +66,17 @@ def _groups(
 ) -> dict[tuple[str, str, str, tuple[str, ...]], list[Pod]]:
     groups = defaultdict(list)
     excluded = args.exclude_owner_kinds
-    for pod in request.candidates:
-        if (
-            not pod.active
-            or pod.refusal in _NOT_COUNTED
-            or not args.namespaces.allows(pod.namespace)
-        ):
+    pods = Scope(namespaces=args.namespaces).within(request.candidates)
+    images_of: dict[int, tuple[str, ...]] = {}  # in process, replicas share their containers
+    for pod in pods:
+        if not pod.active or pod.refusal in _NOT_COUNTED:
             continue
         if excluded and any(owner.kind in excluded for owner in pod.owners):
             continue
-        images = tuple(sorted([c.image for c in pod.containers if c.role == "App"]))
+        if (images := images_of.get(id(pod.containers))) is None:
+            images = images_of[id(pod.containers)] = tuple(
+                sorted(c.image for c in pod.containers if c.role == "App")
+            )
         for owner in pod.owners:
             groups[pod.namespace, owner.kind, owner.name, images].append(pod)
     return groups

@@ -9,6 +9,7 @@ from host.strategies.pods import fit_within, target_names
 from webhook_sdk import (
     ArgumentError,
     Decision,
+    NodeAffinity,
     NodeIndex,
     NodeSet,
     Pod,
@@ -22,6 +23,7 @@ AffinityType = Literal[
     "requiredDuringSchedulingIgnoredDuringExecution",
     "preferredDuringSchedulingIgnoredDuringExecution",
 ]
+_NONE = NodeAffinity()
 
 
 class NodeAffinityArgs(Scope, frozen=True, kw_only=True):
@@ -40,7 +42,11 @@ class NodeAffinityArgs(Scope, frozen=True, kw_only=True):
 def node_affinity(request: StrategyRequest, args: NodeAffinityArgs) -> Iterator[Decision]:
     nodes = NodeIndex(request.nodes)
     fit, names = fit_within(request, nodes), target_names(request)
-    pods = [pod for pod in args.within(request.candidates) if pod.active]
+    pods = [
+        pod
+        for pod in args.within(request.candidates)
+        if pod.active and pod.affinity.node_affinity != _NONE
+    ]
     chosen: set[str] = set()
     for kind in args.node_affinity_type:
         better_nodes, reason = _RULES[kind]
