@@ -39,7 +39,7 @@ def run(flags: Namespace, catalog: Catalog) -> int:
     s.check_service_flags(flags)
     with (
         _stop_on_signals() as stop,
-        closing(Telemetry(s.tracing_from(flags))) as telemetry,
+        closing(Telemetry(s.tracing_from(flags), dry_run=flags.dry_run)) as telemetry,
         Network(stop) as network,
         suppress(StoppedError),
     ):

@@ -12,8 +12,8 @@ from host.service.options import Tracing
 
 
 class Telemetry(Observer):
-    def __init__(self, tracing: Tracing) -> None:
-        self.metrics, self._tracer = Metrics(), None
+    def __init__(self, tracing: Tracing, *, dry_run: bool) -> None:
+        self.metrics, self._tracer, self._dry_run = Metrics(), None, dry_run
         if not tracing.endpoint:
             return
         # As upstream, a failure to set up tracing never keeps the host from running.
@@ -53,7 +53,9 @@ class Telemetry(Observer):
             self.metrics.webhooks.labels(name, result).observe(time.monotonic() - started)
 
     def reported(self, report: Report) -> None:
-        self.metrics.count(report)
+        """A triggered dry run must not pass for evictions. Under --dry-run, as upstream, all do."""
+        if self._dry_run or not report.dry_run:
+            self.metrics.count(report)
 
     def _span(self, name: str, **attributes: str) -> AbstractContextManager[dict[str, str]]:
         return self._tracer.span(name, **attributes) if self._tracer else nullcontext({})

@@ -27,6 +27,7 @@ def test_wait_dry_run_and_profile(cluster, start_service):
 
     dry = service.cycle("&dryRun=true")
     assert (dry["dryRun"], names(dry), cluster.evictions()) == (True, ["web-1", "db-1"], [])
+    assert service.metric("descheduler_pods_evicted_total") == 0
     assert names(service.cycle("&profile=db")) == ["db-1"]
 
     accepted = service.request("POST", "/api/v1/trigger")
