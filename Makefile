@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-header --no-annotate
 
-.PHONY: demo test lint schemas lock
+.PHONY: demo test lint faults benchmark schemas lock compiled
 
 demo: .venv/installed
 	@$(BIN)/descheduler-host demo
 
-test: .venv/installed
+test: compiled
 	$(BIN)/python -m tests.support.binaries
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
@@ -16,6 +16,16 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+faults: compiled
+	$(BIN)/python -m tests.faults.long_run $(ARGS)
+
+benchmark: compiled
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# These start many processes, and Python may have been told not to cache byte code by itself.
+compiled: .venv/installed
+	@$(BIN)/python -m compileall -q -x templates host webhook_sdk
 
 schemas: .venv/installed
 	$(BIN)/python -m tools.schemas

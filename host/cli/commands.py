@@ -52,11 +52,6 @@ def convert(flags: Namespace, catalog: Catalog) -> int:
     return 0
 
 
-def snapshot_flags(parser: f.Parser) -> None:
-    f.add_cluster(parser)
-    parser.set_defaults(feature_gates=[])
-
-
 def snapshot(flags: Namespace, catalog: Catalog) -> int:
     with Network() as network, Progress() as progress:
         progress.stage("Reading the cluster")

@@ -6,7 +6,6 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from host.calls.dispatch import Transports
-from host.cli.service_flags import evicts_in_background
 from host.kube.options import ClusterOptions
 from host.logs import log
 from host.policy.catalog import Catalog
@@ -24,7 +23,9 @@ def policy_from(flags: Namespace, catalog: Catalog) -> Policy:
     return policy
 
 
-def cluster_from(flags: Namespace, transports: Transports, *, evicts: bool = False) -> Cluster:
+def cluster_from(
+    flags: Namespace, transports: Transports, *, evicts: bool = False, background: bool = False
+) -> Cluster:
     from host.runs.live import Cluster
 
     options = ClusterOptions(
@@ -34,4 +35,4 @@ def cluster_from(flags: Namespace, transports: Transports, *, evicts: bool = Fal
         burst=flags.client_connection_burst,
         allow_home_config=not evicts,
     )
-    return Cluster(options, transports, background=evicts_in_background(flags))
+    return Cluster(options, transports, background=background)

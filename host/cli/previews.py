@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from host.calls.dispatch import Transports
 from host.cli import flags as f
 from host.cli.inputs import cluster_from, policy_from
-from host.cli.service_flags import evicts_in_background
+from host.cli.service_flags import add_feature_gates, evicts_in_background
 from host.cluster.snapshot import Key
 from host.cluster.snapshot_file import load_snapshot
 from host.errors import InputError
@@ -34,7 +34,7 @@ def _add_inputs(parser: f.Parser, *formats: str) -> None:
     )
     f.add_output(parser, *formats)
     f.add_cluster(parser)
-    parser.set_defaults(feature_gates=[])
+    add_feature_gates(parser)
 
 
 @contextmanager

@@ -54,7 +54,9 @@ def _run_once(flags: Namespace, catalog: Catalog, transports: Transports, metric
     from host.service.process import run_once
 
     policy = policy_from(flags, catalog)
-    cluster = cluster_from(flags, transports, evicts=not flags.dry_run)
+    cluster = cluster_from(
+        flags, transports, evicts=not flags.dry_run, background=s.evicts_in_background(flags)
+    )
     output = flags.output or ("none" if flags.logging_format == "json" else "table")
     try:
         report = run_once(cluster, policy, s.serving_from(flags), metrics, dry_run=flags.dry_run)
@@ -70,7 +72,9 @@ def _serve(flags: Namespace, catalog: Catalog, transports: Transports, metrics: 
     from host.service.process import run_service
 
     policies = PolicyFile(flags.policy_config_file, catalog)
-    cluster = cluster_from(flags, transports, evicts=not flags.dry_run)
+    cluster = cluster_from(
+        flags, transports, evicts=not flags.dry_run, background=s.evicts_in_background(flags)
+    )
     lease = LeaseOptions(
         namespace=flags.leader_elect_resource_namespace,
         name=flags.leader_elect_resource_name,

@@ -39,14 +39,7 @@ def add_service_flags(parser: f.Parser) -> None:
     parser.add_argument(
         "--logging-format", choices=("text", "json"), default="text", help="of the log lines"
     )
-    parser.add_argument(
-        "--feature-gates",
-        type=_gates,
-        action="append",
-        default=[],
-        metavar="NAME=BOOL,...",
-        help="EvictionsInBackground",
-    )
+    add_feature_gates(parser)
     service = parser.add_argument_group("service")
     _add_duration(
         service,
@@ -91,6 +84,13 @@ def add_service_flags(parser: f.Parser) -> None:
             const="true" if is_switch else None,
             help=argparse.SUPPRESS,
         )
+
+
+def add_feature_gates(parser: f.Parser) -> None:
+    parser.add_argument(
+        "--feature-gates", type=_gates, action="append", default=[], metavar="NAME=BOOL,...",
+        help="EvictionsInBackground",
+    )  # fmt: skip
 
 
 def _add_serving(group: argparse._ArgumentGroup) -> None:

@@ -22,7 +22,7 @@ _UNSELECTED = Refused(
 
 
 class ProfileView:
-    """`earlier` is the profile's view before the last evictions; most of its verdicts still hold."""
+    """`earlier` is the view before the last evictions. Most of its verdicts still hold."""
 
     def __init__(
         self,

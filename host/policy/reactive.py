@@ -10,6 +10,9 @@ NodeEvent = Literal[
     "NodeAdded", "NodeTainted", "NodeUntainted", "NodeLabels", "NodeReadiness", "NodeSchedulability"
 ]
 
+# What starts a run that is not of every strategy.
+RunEvent = NodeEvent | Literal["ReplacementReady"]
+
 # Each can give a pod a place to go that it lacked before.
 _NEW_ROOM: tuple[NodeEvent, ...] = (
     "NodeAdded",
@@ -36,6 +39,6 @@ class Reactive(Args, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         check_duration("debounce", self.debounce, positive=False)
 
-    def wakes(self, strategy: str, events: set[NodeEvent] | frozenset[NodeEvent]) -> bool:
+    def wakes(self, strategy: str, events: frozenset[RunEvent]) -> bool:
         wanted = self.subscriptions.get(strategy, _DEFAULTS.get(strategy, ()))
         return self.enabled and not events.isdisjoint(wanted)

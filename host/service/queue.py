@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from host.pipeline.report import Report
-from host.policy.reactive import NodeEvent
+from host.policy.reactive import RunEvent
 
 KEPT_RUNS = 20
 KEPT_ENTRIES = 1000
@@ -25,7 +25,7 @@ class Run:
     dry_run: bool
     profile: str | None
     # Empty for a run of every strategy.
-    events: frozenset[NodeEvent]
+    events: frozenset[RunEvent]
     queued: float
     not_before: float = 0
     causes: set[str] = field(default_factory=set)
@@ -69,7 +69,7 @@ class RunQueue:
         *,
         dry_run: bool,
         profile: str | None = None,
-        events: frozenset[NodeEvent] = frozenset(),
+        events: frozenset[RunEvent] = frozenset(),
         debounce: float = 0,
         waiter: Future[Report | None] | None = None,
     ) -> Run:

@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
 
 from host.cluster.snapshot import Key, NodeRecord
 from host.durations import parse_duration
@@ -23,8 +22,6 @@ from host.service.options import Schedule
 from host.service.policy_file import PolicyFile
 from host.service.queue import Run, RunQueue
 from host.threads import Stop, StoppedError
-
-_REPLACEMENT_READY: frozenset[Any] = frozenset({"ReplacementReady"})
 
 
 class Worker:
@@ -83,7 +80,7 @@ class Worker:
         """A migration ends as soon as its replacement is Ready, in a run that no strategy joins."""
         if any(record and record.view.ready for record in map(cache.latest, self._awaited)):
             self._awaited = []
-            self.queue.submit("Migration", dry_run=False, events=_REPLACEMENT_READY)
+            self.queue.submit("Migration", dry_run=False, events=frozenset({"ReplacementReady"}))
 
     def _node_changed(self, old: NodeRecord | None, new: NodeRecord) -> None:
         policy, events = (
