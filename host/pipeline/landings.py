@@ -58,37 +58,40 @@ class Landings:
             if not landing.nodes:
                 message = f"no node would take its replacement: {landing.obstacles}"
                 return Prediction(None, Refused(Code.WOULD_STAY_PENDING, message))
-            if decision.intent == "Restart":
-                return Prediction(landing.nodes[0])
             verdicts = self.judge(pod, decision, landing.nodes)
         # Another scheduler's preferences are unknown, so one useful node that fits must do.
         pessimistic = pod.scheduler_name == DEFAULT_SCHEDULER
         return next((v for v in verdicts if bool(v.refused) == pessimistic), verdicts[0])
 
     def judge(self, pod: Pod, decision: Decision, nodes: tuple[str, ...]) -> list[Prediction]:
-        """What landing on each node would achieve. The pod's own node comes first."""
+        """What landing on each node would achieve. For a move, its own node comes first."""
         if decision.target_nodes is not None and decision.target_nodes is not self._targets[0]:
             self._targets = decision.target_nodes, frozenset(decision.target_nodes)
-        most = decision.max_replicas
-        replicas = {} if most is None else self.predictor.replicas_by_node(pod)
-        verdicts = []
-        for node in sorted(nodes, key=lambda node: node != pod.node):
-            fault = None
-            if decision.target_nodes is not None and node not in self._targets[1]:
-                fault = "which would not cure the problem"
-            elif most is not None and replicas.get(node, 0) >= most:
-                fault = f"which already has its share of {most}"
-            elif excess := self.predictor.overloaded(pod, node, decision.max_utilization or {}):
-                fault = f"and take it to {excess}"
-            refused = (
-                Refused(Code.WOULD_MISS_TARGET, f"it would land on {node}, {fault}")
-                if fault
-                else None
-            )
-            if node == pod.node:
-                refused = Refused(Code.WOULD_RETURN, f"the scheduler would put it back on {node}")
-            verdicts.append(Prediction(node, refused))
-        return verdicts
+        counted = decision.max_replicas is not None
+        replicas = self.predictor.replicas_by_node(pod) if counted else {}
+        if decision.intent != "Restart":
+            nodes = tuple(sorted(nodes, key=lambda node: node != pod.node))
+        return [
+            Prediction(node, self._fault(pod, decision, node, replicas.get(node, 0)))
+            for node in nodes
+        ]
+
+    def _fault(self, pod: Pod, decision: Decision, node: str, replicas: int) -> Refused | None:
+        if decision.intent != "Restart" and node == pod.node:
+            return Refused(Code.WOULD_RETURN, f"the scheduler would put it back on {node}")
+        if not self.predictor.is_ready(node):
+            return Refused(Code.WOULD_STAY_PENDING, f"it would land on {node}, which is not ready")
+        if decision.intent == "Restart":
+            return None
+        if decision.target_nodes is not None and node not in self._targets[1]:
+            fault = "which would not cure the problem"
+        elif decision.max_replicas is not None and replicas >= decision.max_replicas:
+            fault = f"which already has its share of {decision.max_replicas}"
+        elif excess := self.predictor.overloaded(pod, node, decision.max_utilization or {}):
+            fault = f"and take it to {excess}"
+        else:
+            return None
+        return Refused(Code.WOULD_MISS_TARGET, f"it would land on {node}, {fault}")
 
     def moved(self, record: PodRecord, node: str | None) -> None:
         if self.enabled:

@@ -6,13 +6,20 @@ from host.cluster.snapshot import PodRecord
 from host.placement.node_table import Mask
 from host.placement.occupancy import Occupancy, Presence, positions
 from host.placement.spread import spread_allows
-from webhook_sdk import Pod
+from webhook_sdk import Pod, Taint, tolerates
 
 _ANY_ADDRESS = ("", "0.0.0.0")
+# The scheduler never reads a node's conditions. It goes by these, which may not be there yet.
+_UNREADY = tuple(
+    Taint(key=f"node.kubernetes.io/{state}", effect="NoSchedule")
+    for state in ("not-ready", "unreachable")
+)
 
 
 def filters(occupancy: Occupancy, record: PodRecord, least: Presence) -> Iterator[tuple[str, Mask]]:
     pod, table = record.view, occupancy.table
+    if not any(tolerates(pod.tolerations, taint) for taint in _UNREADY):
+        yield "not ready", table.ready
     yield "cordoned", table.mask(table.index.open_to(pod))
     yield "with a taint that it does not tolerate", table.mask(table.index.tolerated_by(pod))
     yield "outside its node selector or affinity", table.mask(table.index.matching(pod))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from host.cluster.objects import Image
+from host.cluster.snapshot import is_ready
 from webhook_sdk import Node, NodeIndex, NodeSet, Taint
 
 Mask = NDArray[np.bool_]
@@ -23,6 +24,7 @@ class NodeTable:
         self.names = [node.name for node in nodes]
         self.position = {name: position for position, name in enumerate(self.names)}
         self.index = NodeIndex(nodes)
+        self.ready = np.array([is_ready(node) for node in nodes], np.bool_)
         self._masks: dict[NodeSet, Mask] = {}
         self._domains: dict[str, Numbers] = {}
         self._allocatable: dict[str, Numbers] = {}

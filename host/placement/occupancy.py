@@ -57,6 +57,20 @@ def weighted_terms(pod: Pod) -> Iterator[tuple[PodAffinityTerm, int]]:
             yield preference.pod_affinity_term, sign * min(max(preference.weight, 0), 100)
 
 
+def _assumed_need(pod: Pod, resource: str, assumed: int) -> int:
+    """An init container runs beside the sidecars that are listed before it."""
+    apps = sidecars = peak = 0
+    for container in pod.containers:
+        amount = container.requests.get(resource, assumed)
+        if container.role == "App":
+            apps += amount
+        elif container.role == "Sidecar":
+            sidecars += amount
+        elif container.role == "Init":
+            peak = max(peak, sidecars + amount)
+    return max(apps + sidecars, peak)
+
+
 class Occupancy:
     """Residents are only ever added, so a search need only catch up with the latest arrivals."""
 
@@ -73,7 +87,7 @@ class Occupancy:
         self._rule_index: dict[str | None, SelectorIndex[Rule]] = defaultdict(SelectorIndex)
         self._arrivals: list[Resident] = []
         self._searches: dict[bytes, _Found] = {}
-        self._demands: dict[tuple[int, int], dict[str, int]] = {}
+        self._demands: dict[tuple[int, int], tuple[Pod, dict[str, int]]] = {}
         totals: dict[str, list[int]] = defaultdict(lambda: [0] * len(table.names))
         for resident in self.by_uid.values():
             self._register(resident)
@@ -91,18 +105,16 @@ class Occupancy:
 
     def demand(self, pod: Pod) -> dict[str, int]:
         """Its requests, a pod slot, and what scoring takes it to need."""
-        key = id(pod.requests), id(pod.containers)  # replicas share both, and outlive this
+        key = id(pod.requests), id(pod.containers)  # replicas share both
         if (found := self._demands.get(key)) is None:
-            found = {**pod.requests, "pods": 1}
+            amounts = {**pod.requests, "pods": 1}
             for resource, (scored, assumed) in SCORED.items():
-                asked = [(c.role, c.requests.get(resource, assumed)) for c in pod.containers]
-                running = sum(amount for role, amount in asked if role in ("App", "Sidecar"))
-                starting = max((amount for role, amount in asked if role == "Init"), default=0)
-                found[scored] = max(pod.requests.get(resource, 0), running, starting)
-            found = self._demands[key] = {
-                k: min(max(v, 0), LARGEST_AMOUNT) for k, v in found.items()
-            }
-        return found
+                amounts[scored] = max(
+                    pod.requests.get(resource, 0), _assumed_need(pod, resource, assumed)
+                )
+            bounded = {k: min(max(v, 0), LARGEST_AMOUNT) for k, v in amounts.items()}
+            found = self._demands[key] = pod, bounded  # the pod keeps the ids from being reused
+        return found[1]
 
     def add(self, record: PodRecord, position: int) -> Resident:
         resident = Resident(record, position, Presence.GONE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from host.cluster.snapshot import PodRecord, Snapshot, controller_of, is_ready
+from host.cluster.snapshot import PodRecord, Snapshot, controller_of
 from host.placement.filters import filters
 from host.placement.node_table import Mask, NodeTable
 from host.placement.occupancy import Occupancy, Presence, Resident, positions
@@ -30,7 +30,6 @@ class Predictor:
     def __init__(self, snapshot: Snapshot, *, packing: bool) -> None:
         self._snapshot, self._packing = snapshot, packing
         self._table = NodeTable(snapshot.nodes, snapshot.node_images)
-        self._ready = np.array([is_ready(node) for node in snapshot.nodes], np.bool_)
         self._occupancy = Occupancy(self._table, snapshot.pods, snapshot.namespace_labels)
         self._undo: list[tuple[Resident, Presence]] = []
         self._waiting: list[PodRecord] = []
@@ -106,8 +105,11 @@ class Predictor:
             )
             size = int(self._table.allocatable(resource)[position])
             if size and round(used * 100 / size, 9) > round(most, 9):
-                return f"{resource} {used * 100 / size:.3g}%, over {most:.3g}%"
+                return f"{resource} {round(used * 100 / size, 2):g}%, over {round(most, 2):g}%"
         return None
+
+    def is_ready(self, node: str) -> bool:
+        return bool(self._table.ready[self._table.position[node]])
 
     def replicas_by_node(self, pod: Pod) -> Counter[str]:
         staying = (r for r in self._occupancy.siblings(pod) if not r.record.view.terminating)
@@ -121,7 +123,6 @@ class Predictor:
         table = self._table
         if among is not None:
             yield "of no use to this move", table.mask(table.index.named(among))
-        yield "not ready", self._ready
         if record.volumes:
             yield (
                 "out of its volumes' reach",
@@ -143,6 +144,7 @@ class Predictor:
             likeness = (
                 id(record.view.labels),
                 id(record.view.containers),
+                id(record.view.affinity),  # each pod of a DaemonSet is tied to another node
                 record.view.owners,
                 record.volumes,
             )

@@ -2,7 +2,7 @@
 
 from host.cluster.objects import PersistentVolume
 from host.cluster.snapshot import PodRecord, Snapshot
-from webhook_sdk import NodeIndex, NodeSet
+from webhook_sdk import NodeIndex, NodeSelectorTerm, NodeSet
 
 _PLACE_LABELS = {
     f"{prefix}/{level}": f"topology.kubernetes.io/{level}"
@@ -34,10 +34,16 @@ def reachable(record: PodRecord, snapshot: Snapshot, nodes: NodeIndex) -> NodeSe
 
 
 def _by_affinity(volume: PersistentVolume, nodes: NodeIndex) -> NodeSet:
+    """The scheduler tests a volume against a node's labels only, so `matchFields` always holds."""
     required = volume.spec.node_affinity.required
     allowed = nodes.none if required else nodes.all
     for term in required.node_selector_terms if required else ():
-        allowed |= nodes.matching_term(term)
+        if term.match_expressions:
+            allowed |= nodes.matching_term(
+                NodeSelectorTerm(match_expressions=term.match_expressions)
+            )
+        elif term.match_fields:
+            allowed = nodes.all
     return allowed
 
 
