@@ -1,0 +1,1 @@
+"""The placement model against the real kube-scheduler, on seeded random clusters."""

@@ -1,0 +1,71 @@
+"""Evicting pods in a row, and setting each prediction beside what the scheduler did."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from benchmarks.placement.clusters import generate
+from benchmarks.placement.scheduler import Placed, Scheduler
+from host.cluster import objects
+from host.cluster.snapshot import Snapshot
+from host.cluster.store import Store
+from host.kube.client import ApiClient
+from host.kube.listing import list_kinds
+from host.kube.options import ClusterOptions
+from host.net.http import new_session
+from host.placement.occupancy import Presence
+from host.placement.predictor import Landing, Predictor
+
+_KINDS = objects.Node, objects.Namespace, objects.Claim, objects.PersistentVolume, objects.Pod
+
+
+@dataclass(frozen=True)
+class Probe:
+    seed: int
+    pod: str
+    nodes: int
+    scoring: str
+    lingers: bool
+    # The best nodes, knowing whether the evicted pods are still there.
+    best: Landing
+    # Not knowing it, as in the placement check.
+    checked: Landing
+    feasible: int
+    real: Placed
+
+
+def scoring_of(seed: int) -> str:
+    return "MostAllocated" if seed % 2 else "LeastAllocated"
+
+
+def probe(scheduler: Scheduler, seed: int) -> Iterator[Probe]:
+    """As in a cycle, the cluster is read once, and the model keeps track from there."""
+    cluster, scoring, lingers = generate(seed), scoring_of(seed), seed % 4 >= 2
+    scheduler.load(cluster)
+    snapshot = asyncio.run(_read(scheduler.kubeconfig))
+    predictor = Predictor(snapshot, packing=scoring == "MostAllocated")
+    records = {record.view.name: record for record in snapshot.pods}
+    least = Presence.LEAVING if lingers else Presence.PRESENT
+    for pod in cluster.probes:
+        name, [owner] = pod["metadata"]["name"], pod["metadata"]["ownerReferences"]
+        # A StatefulSet makes the new pod only once the old one is gone.
+        scheduler.delete(pod, linger=lingers and owner["kind"] != "StatefulSet")
+        record = records[name]
+        predictor.leave(record.view)
+        best, checked = predictor.best(record, least), predictor.landing(record)
+        unscored = replace(record, view=replace(record.view, scheduler_name="filters-only"))
+        feasible = len(predictor.best(unscored, least).nodes)
+        real = scheduler.replace(pod)
+        if real.node:  # where it really went, so that a tie or a miss does not spoil the next probe
+            predictor.arrive(record, real.node)
+        yield Probe(seed, name, len(cluster.nodes), scoring, lingers, best, checked, feasible, real)
+
+
+async def _read(kubeconfig: str) -> Snapshot:
+    store = Store()
+    async with await new_session() as session:
+        client = ApiClient(session, ClusterOptions(kubeconfig=kubeconfig, qps=-1))
+        await list_kinds(client, _KINDS, store)
+    return store.snapshot()
