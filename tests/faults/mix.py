@@ -143,5 +143,9 @@ def _policy(url: str) -> dict[str, Any]:
             {"per": rate.per, "evictions": rate.evictions, "period": f"{rate.seconds}s"}
             for rate in PROMISES.rates
         ],
-        safety={"maxCacheAge": f"{PROMISES.max_cache_age}s", "ledger": "kube-system/ledger"},
+        safety={
+            "maxCacheAge": f"{PROMISES.max_cache_age}s",
+            "ledger": "kube-system/ledger",
+            "cooldown": {"enabled": False},  # it would take the load off the workload's rate
+        },
     )

@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -24,7 +25,9 @@ from webhook_sdk.testing import node, pod
 SCRAPE_EVERY = 10
 # Each cycle brings a new node and namespace, and those of so many cycles ago go.
 GENERATIONS = 20
+ROLES = ("stay", "hook", "old", "old", "old")
 EVICTED_PER_CYCLE = 4
+WORKERS = 8
 # How much the last quarter of the run may exceed the quarter before it.
 TOLERANCE = 0.02
 LONGEST_SECONDS = 3600
@@ -50,20 +53,25 @@ def levels_off(values: Sequence[float]) -> bool:
 class Turnover:
     """No name, label or image is ever used twice, so whatever remembers them will grow."""
 
-    def __init__(self, api: Api) -> None:
-        self._api, self._alive = api, deque[str]()
+    def __init__(self, api: Api, pool: Executor) -> None:
+        self._api, self._pool, self._steps = api, pool, deque[Future[None]]()
 
     def step(self, cycle: int) -> None:
+        """A few generations are made at once, while the host works."""
+        self._steps.append(self._pool.submit(self._add, cycle))
+        if cycle > GENERATIONS:
+            self._steps.append(self._pool.submit(self._remove, f"g{cycle - GENERATIONS}"))
+        while len(self._steps) > WORKERS:
+            self._steps.popleft().result()
+
+    def _add(self, cycle: int) -> None:
         name = f"g{cycle}"
         self._api.create(node(name))
         self._api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
-        self._alive.append(name)
-        for index in range(EVICTED_PER_CYCLE + 1):
-            labels = {"id": f"{name}-{index}", "role": ("stay", "hook", "old", "old", "old")[index]}
-            on = self._alive[-1 - index % len(self._alive)]
-            self._api.create(pod(f"{name}-{index}", on, namespace=name, labels=labels, image=name))
-        if len(self._alive) > GENERATIONS:
-            self._remove(self._alive.popleft())
+        for index, role in enumerate(ROLES):
+            labels, on = {"id": f"{name}-{index}", "role": role}, f"g{max(cycle - index, 1)}"
+            item = pod(f"{name}-{index}", on, namespace=name, labels=labels, image=name)
+            self._api.create({**item, "status": {}})
 
     def _remove(self, name: str) -> None:
         """No controller runs here, so this does the namespace controller's work too."""
@@ -78,10 +86,15 @@ def soak(folder: Path, cycles: int) -> Iterator[Sample]:
     with (
         ControlPlane(folder, controllers=False) as plane,
         ScriptedServer(lambda call: decisions(call.json)) as hook,
+        ThreadPoolExecutor(WORKERS) as pool,
     ):
         (file := folder / "policy.json").write_text(json.dumps(_policy(hook.url)))
         plane.api.add(node("n1"), node("n2"))
-        turnover, evictions, deadline = Turnover(plane.api), 0, time.monotonic() + LONGEST_SECONDS
+        turnover, evictions, deadline = (
+            Turnover(plane.api, pool),
+            0,
+            time.monotonic() + LONGEST_SECONDS,
+        )
         with Service(plane.kubeconfig, file, folder / "host.log") as host:
             host.ready()
             for cycle in range(1, cycles + 1):
@@ -96,7 +109,7 @@ def soak(folder: Path, cycles: int) -> Iterator[Sample]:
 
 
 def _policy(url: str) -> dict[str, Any]:
-    old = {"states": ["Running"], "labelSelector": {"matchLabels": {"role": "old"}}}
+    old = {"states": ["Pending"], "labelSelector": {"matchLabels": {"role": "old"}}}
     return policy(
         {"PodLifeTime": old, "Hook": {}, "RemovePodsViolatingNodeTaints": {}},
         evictor={"nodeFit": True},
