@@ -1,4 +1,6 @@
 """A real API server and kube-scheduler, with no controller or kubelet to change anything."""
+# The inherited methods are test support, which is untyped.
+# mypy: allow-untyped-calls
 
 import re
 import time
