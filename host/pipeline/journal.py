@@ -18,7 +18,8 @@ class Journal:
         self.report.evictions.append(entry)
         verbs = ("would move", "began to move") if entry.in_progress else ("would evict", "evicted")
         verb = verbs[not self.report.dry_run]
-        where = entry.namespace, entry.name, entry.node
+        route = entry.node + (f" (to {entry.predicted_node})" if entry.predicted_node else "")
+        where = entry.namespace, entry.name, route
         log.info(
             "%s: %s %s/%s from %s: %s",
             entry.strategy,
