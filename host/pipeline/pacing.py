@@ -109,7 +109,12 @@ class Pacing:
     def _encoded(self, ahead: list[Entry]) -> str:
         held = set(map(id, self._held))
         evictions = [entry for entry in self.ledger.evictions if id(entry) not in held]
-        return encode_ledger(replace(self.ledger, evictions=evictions + ahead))
+        ledger = replace(self.ledger, evictions=evictions + ahead)
+        if len(text := encode_ledger(ledger)) <= MAX_LEDGER_BYTES:
+            return text
+        # Evacuations that others began can be any number, and are found again by their annotation.
+        ours = {uid: flight for uid, flight in ledger.in_flight.items() if flight.eviction.strategy}
+        return encode_ledger(replace(ledger, in_flight=ours))
 
     def _save(self, text: str) -> None:
         try:
