@@ -17,8 +17,8 @@ from webhook_sdk.views import EPOCH
 T = TypeVar("T")
 S = TypeVar("S")
 
-# Forgetting only costs some sharing, and it bounds what values that never repeat can hold.
-_MAX_REMEMBERED = 20_000
+# Values are remembered in two generations of this size. Forgetting one only costs some sharing.
+_GENERATION = 2_000
 _encode = Encoder().encode
 
 
@@ -40,6 +40,7 @@ class FrozenDict(dict[str, T]):
 class Slimmer:
     def __init__(self) -> None:
         self._shared: dict[tuple[object, bytes], Any] = {}
+        self._older: dict[tuple[object, bytes], Any] = {}
 
     def node(self, node: objects.Node) -> NodeRecord:
         metadata, status = node.metadata, node.status
@@ -58,7 +59,19 @@ class Slimmer:
 
     def pod(self, pod: objects.Pod) -> PodRecord:
         metadata, spec, status, share = pod.metadata, pod.spec, pod.status, self._share
-        requests, containers, ports = self._share_containers(spec, status)
+        statuses = (
+            *status.container_statuses,
+            *status.init_container_statuses,
+            *status.ephemeral_container_statuses,
+        )
+        declared = objects.PodSpec(
+            containers=spec.containers,
+            init_containers=spec.init_containers,
+            ephemeral_containers=spec.ephemeral_containers,
+            resources=spec.resources,
+            overhead=spec.overhead,
+        )
+        requests, containers, ports = share(_from_containers, (declared, statuses))
         node_selector, affinity, tolerations, spread, volumes = share(
             _placement,
             (
@@ -109,37 +122,15 @@ class Slimmer:
     def _share_image(self, image: objects.Image) -> objects.Image:
         return self._share(_same, image)
 
-    def _share_containers(
-        self, spec: objects.PodSpec, status: objects.PodStatus
-    ) -> tuple[FrozenDict[int], tuple[Container, ...], tuple[objects.Port, ...]]:
-        declared = spec.containers, spec.init_containers, spec.ephemeral_containers
-        statuses = (
-            *status.container_statuses,
-            *status.init_container_statuses,
-            *status.ephemeral_container_statuses,
-        )
-        key = _containers, _encode((declared, statuses, spec.resources, spec.overhead))
-        if (found := self._shared.get(key)) is None:
-            lasting = (*spec.containers, *(c for c in spec.init_containers if c.restart_policy))
-            ports = tuple(
-                port for container in lasting for port in container.ports if port.host_port
-            )
-            found = FrozenDict(effective_requests(spec)), tuple(_containers(spec, statuses)), ports
-            self._remember(key, found)
-        return found
-
     def _share(self, make: Callable[[S], T], source: S) -> T:
         key = make, _encode(source)
         found: T | None = self._shared.get(key)
         if found is None:
-            found = make(source)
-            self._remember(key, found)
+            found = self._older[key] if key in self._older else make(source)
+            if len(self._shared) >= _GENERATION:
+                self._older, self._shared = self._shared, {}
+            self._shared[key] = found
         return found
-
-    def _remember(self, key: tuple[object, bytes], value: object) -> None:
-        if len(self._shared) >= _MAX_REMEMBERED:
-            self._shared.clear()
-        self._shared[key] = value
 
 
 NO_ANNOTATIONS: FrozenDict[str] = FrozenDict()
@@ -150,7 +141,7 @@ def _same(value: T) -> T:
 
 
 def _frozen(labels: dict[str, str]) -> FrozenDict[str]:
-    return FrozenDict({intern(key): intern(value) for key, value in sorted(labels.items())})
+    return FrozenDict({intern(key): value for key, value in sorted(labels.items())})
 
 
 def _amounts(quantities: objects.Quantities) -> FrozenDict[int]:
@@ -175,6 +166,15 @@ def _conditions(conditions: tuple[objects.Condition, ...]) -> tuple[Condition, .
         )
         for condition in conditions
     )
+
+
+def _from_containers(
+    source: tuple[objects.PodSpec, tuple[objects.ContainerStatus, ...]],
+) -> tuple[FrozenDict[int], tuple[Container, ...], tuple[objects.Port, ...]]:
+    spec, statuses = source
+    lasting = (*spec.containers, *(c for c in spec.init_containers if c.restart_policy))
+    ports = tuple(port for container in lasting for port in container.ports if port.host_port)
+    return FrozenDict(effective_requests(spec)), tuple(_containers(spec, statuses)), ports
 
 
 def _containers(

@@ -1,7 +1,7 @@
 """Authenticated, rate-limited requests to the API server."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -59,9 +59,15 @@ class ApiClient:
         *,
         params: Mapping[str, str] | None = None,
         seconds: float = READ_TIMEOUT,
+        check: Callable[[], None] = lambda: None,
     ) -> Answer:
-        """One request, at once: the caller has waited for the throttle. Raises ClusterError."""
-        async with self.open(method, path, body, params=params, seconds=seconds) as response:
+        """One request, at once: the caller has waited for the throttle. Raises ClusterError.
+
+        Getting credentials can be slow, so `check` is called after that. It may raise.
+        """
+        async with self.open(
+            method, path, body, params=params, seconds=seconds, check=check
+        ) as response:
             answer = await read_answer(response)
         if answer.overloaded:
             self.throttle.pause(answer.retry_after)
@@ -93,15 +99,24 @@ class ApiClient:
 
     @asynccontextmanager
     async def open(
-        self, method: str, path: str, body: Any, *, params: Mapping[str, str] | None, seconds: float
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        *,
+        params: Mapping[str, str] | None,
+        seconds: float,
+        check: Callable[[], None] = lambda: None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         connection = await self._credentials.connection()
+        check()
         try:
             async with asyncio.timeout(seconds):
                 response = await self._start(connection, method, path, body, params)
                 if response.status == 401:
                     response.release()
                     connection = await self._credentials.connection(rejected=connection)
+                    check()
                     response = await self._start(connection, method, path, body, params)
                 async with response:
                     yield response

@@ -25,6 +25,11 @@ _STOPPED = Refused(Code.STOPPED, "the process was told to stop")
 _LIMITS = (Code.TOTAL_LIMIT, Code.NODE_LIMIT, Code.NAMESPACE_LIMIT, Code.STRATEGY_LIMIT)
 
 
+class _HaltedError(Exception):
+    def __init__(self, why: Refused) -> None:
+        self.why = why
+
+
 class ApiEvictor:
     """`guard` says why evicting is no longer safe. It is asked just before every request."""
 
@@ -96,8 +101,10 @@ class ApiEvictor:
         )
         try:
             answer = await self._client.send(
-                "POST", path, self._body(eviction), seconds=EVICTION_TIMEOUT
+                "POST", path, self._body(eviction), seconds=EVICTION_TIMEOUT, check=self._check
             )
+        except _HaltedError as halt:
+            return halt.why
         except ClusterError as error:
             self._unanswered += 1
             if isinstance(error, UnreachableError) and error.sent:
@@ -106,6 +113,10 @@ class ApiEvictor:
             return Refused(Code.API_ERROR, str(error))
         self._unanswered = 0
         return interpret(answer)
+
+    def _check(self) -> None:
+        if why := self.halted():
+            raise _HaltedError(why)
 
     def _body(self, eviction: Eviction) -> dict[str, Any]:
         options: dict[str, Any] = {"preconditions": {"uid": eviction.uid}}

@@ -117,7 +117,7 @@ class ControlPlane:
                 entry["objectRef"]["namespace"],
                 entry["objectRef"]["name"],
                 entry["responseStatus"]["code"],
-                entry["user"]["username"],
+                entry["user"].get("username", ""),
                 datetime.fromisoformat(entry["requestReceivedTimestamp"]),
                 entry.get("requestObject", {}),
             )
