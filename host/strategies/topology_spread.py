@@ -120,9 +120,11 @@ class _Balancer:
             reason = (
                 f"{rule.key}={value} has {sizes[value]} pods: skew {skew}, over {rule.max_skew}"
             )
-            for pod in self._choose(movable[value], count, destinations):
+            for earlier, pod in enumerate(self._choose(movable[value], count, destinations)):
                 targets = self._names and self._names(self._cures(pod, rule, sizes, value))
-                yield evict(pod, reason, target_nodes=targets)
+                # Earlier moves may all land on one node, which must stay below what is left here.
+                most = max(sizes[value] - earlier - 1, 1) if self._names else None
+                yield evict(pod, reason, target_nodes=targets, max_replicas=most)
 
     def _cures(self, pod: Pod, rule: _Rule, sizes: dict[str, int], own: str) -> NodeSet:
         """Where the move evens this rule out, without breaking another one of the pod's."""
