@@ -112,6 +112,10 @@ class Drain:
             resource: sum(self.ceiling(d, resource) - d.used[resource] for d in self.destinations)
             for resource in self.destinations[0].used
         }
+        self._refused_for_targets = any(
+            outcome.code in ("WouldReturn", "WouldMissTarget", "WouldStayPending")
+            for outcome in self.request.outcomes
+        )
         reasons = [self.reason(source) for source in sources]
         # What earlier rounds evicted is spent first, whichever node it came from.
         counts = [self._replay(source, pods.get(source.node.name, [])) for source in sources]
@@ -137,6 +141,8 @@ class Drain:
             if (size := self.size_of(pod)) is None:
                 continue
             targets = self.targets(source, size) if self.request.placement_check else None
+            if targets == () and self._refused_for_targets:
+                continue  # sure to be refused too, and each refusal costs one of the few rounds
             if self.plan.evict(
                 pod, reason, target_nodes=targets, max_utilization=self.max_utilization
             ):
