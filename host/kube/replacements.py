@@ -1,4 +1,4 @@
-"""Waiting, with no cache, for a migration to be able to go on."""
+"""Following migrations with no cache, as a single run must."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,11 +7,26 @@ from datetime import UTC, datetime
 import msgspec
 
 from host.cluster.objects import Pod
+from host.cluster.snapshot import Key, PodRecord
+from host.cluster.store import Store
+from host.errors import ClusterError
 from host.kube.client import ApiClient, ApiError
 from host.kube.listing import decode_item
+from host.logs import log
+from host.net.network import Network
 from host.pipeline.report import InFlight
+from host.threads import StoppedError
 
 POLL_SECONDS = 1
+
+
+def read_afresh(network: Network, client: ApiClient, key: Key) -> PodRecord | None:
+    """A pod that cannot be read counts as absent, so that nothing is evicted on a guess."""
+    try:
+        return network.run(_read(client, key))
+    except (ClusterError, StoppedError) as error:
+        log.warning("%s/%s cannot be read: %s", *key, str(error) or "told to stop")
+        return None
 
 
 async def wait_for_a_replacement(client: ApiClient, flights: Sequence[InFlight]) -> None:
@@ -19,21 +34,20 @@ async def wait_for_a_replacement(client: ApiClient, flights: Sequence[InFlight])
     while True:
         await asyncio.sleep(POLL_SECONDS)
         for flight in flights:
-            if (flight.deadline and datetime.now(UTC) > flight.deadline) or await _is_ready(
-                client, flight
-            ):
+            if flight.deadline and datetime.now(UTC) > flight.deadline:
+                return
+            record = await _read(client, (flight.namespace, flight.replacement or ""))
+            if record and record.view.ready and record.view.active and not record.view.terminating:
                 return
 
 
-async def _is_ready(client: ApiClient, flight: InFlight) -> bool:
+async def _read(client: ApiClient, key: Key) -> PodRecord | None:
     try:
-        body = await client.call(
-            "GET", f"/api/v1/namespaces/{flight.namespace}/pods/{flight.replacement}", "get pods"
-        )
+        body = await client.call("GET", f"/api/v1/namespaces/{key[0]}/pods/{key[1]}", "get pods")
     except ApiError as error:
         if error.answer.code == 404:
-            return False
+            return None
         raise
-    pod = decode_item(msgspec.Raw(bytes(body)), Pod)
-    assert isinstance(pod, Pod)
-    return pod.metadata.deletion_timestamp is None and pod.status.ready
+    store = Store()
+    store.put(decode_item(msgspec.Raw(bytes(body)), Pod))
+    return next(iter(store.snapshot().pods), None)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from host.cluster.snapshot import PodRecord
 from host.pipeline.allowances import Gate
-from host.pipeline.destinations import destination
+from host.pipeline.destinations import chosen_node, scheduled_node
 from host.pipeline.journal import Journal
 from host.pipeline.landings import Landings, is_replaced
 from host.pipeline.migrations import Migrations
@@ -79,13 +79,8 @@ class Admission:
         decision, record, entry = proposal
         migration = self.migrations.policy.migration_for(record.view)
         if in_progress := bool(migration) or self.migrations.flights.evicts_in_background(record):
-            node, futile = destination(
-                self.landings,
-                record,
-                decision,
-                self.view.state.nodes,
-                ours_to_choose=bool(migration),
-            )
+            find = chosen_node if migration else scheduled_node
+            node, futile = find(self.landings, record, decision, self.view)
         else:
             node, futile = self.landings.predict(record, decision)
         entry = replace(entry, predicted_node=node, in_progress=in_progress)
@@ -118,14 +113,26 @@ class Admission:
             return allowances.disruptions.forecast(pod)[0]
 
         def last_check() -> Refused | None:
-            changed = self.view.protections.changed_since(pod, self.ports.latest)
-            return changed or allowances.pacing.write_ahead(pod, self.step.name)
+            # Writing the ledger takes time, so the pod is looked at again afterwards.
+            changed = partial(self._changed, pod)
+            return changed() or allowances.pacing.write_ahead(pod, self.step.name) or changed()
 
         # The API server judges budgets: operators rely on seeing evictions that it will refuse.
         refused = self.ports.evictor.evict(entry, last_check)
         if refused and refused.code is Code.DISRUPTION_BUDGET:
             allowances.disruptions.exhaust(pod)
         return refused
+
+    def _changed(self, pod: Pod) -> Refused | None:
+        """A pod that a migration webhook has come to select must not be evicted plainly."""
+        if self.ports.latest is None:
+            return None
+        record = self.ports.latest((pod.namespace, pod.name))
+        if refused := self.view.protections.changed_since(pod, lambda key: record):
+            return refused
+        if record and (step := self.migrations.policy.migration_for(record.view)):
+            return Refused(Code.NOW_PROTECTED, f"since it was chosen: only {step.name} may move it")
+        return None
 
     def _settle(self, proposal: Proposal, refused: Refused | None) -> None:
         pod, entry, cooldowns = proposal.pod, proposal.entry, self.gate.cooldowns

@@ -32,10 +32,9 @@ class Flights:
         return self._background and REQUEST_EVICT_ONLY in record.annotations
 
     def started_evacuation(self, record: PodRecord, refused: Refused | None) -> bool:
-        denied = refused is not None and refused.code is Code.ADMISSION_DENIED
-        return bool(
-            refused
-            and denied
+        return (
+            refused is not None
+            and refused.code is Code.ADMISSION_DENIED
             and EVACUATION_MESSAGE in refused.message
             and self.evicts_in_background(record)
         )
@@ -70,7 +69,8 @@ class Flights:
         for uid, flight in list(self.all.items()):
             record = state.by_uid.get(uid)
             if record is None or not record.view.active or record.view.terminating:
-                self.end(uid, succeeded=record is None or record.view.phase != "Failed")
+                crashed = record is not None and record.view.phase == "Failed"
+                self.end(uid, succeeded=not crashed and flight.state != "Failed")
             elif not flight.migration:
                 self._review_evacuation(uid, flight, record)
         for record in state.pods if self._background else ():

@@ -4,9 +4,11 @@ Every step is written to the ledger before it is taken, and a start is never rep
 result is unknown. So whatever fails, the original stays and there is at most one replacement.
 """
 
+import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -28,8 +30,10 @@ from host.pipeline.vetoes import Vetoes
 from host.policy.model import Policy, Step
 from host.policy.webhooks import Webhook
 from host.text import printable
-from webhook_sdk import MigrationQuery, MigrationRequest, Pod
+from webhook_sdk import MigrationQuery, MigrationRequest, MigrationResponse, Pod
 from webhook_sdk.selectors import is_subdomain
+
+_NODE_GONE = Refused(Code.NOT_OFFERED, "its node no longer exists")
 
 
 @dataclass
@@ -39,11 +43,15 @@ class Migrations:
     pacing: Pacing
     ports: Ports
     journal: Journal
+    # Each failed start holds its share of the limits, so a dead webhook gets only one.
+    _failing: set[str] = field(default_factory=set)
 
     def refusal(self, step: Step) -> Refused | None:
         most = step.settings.max_evictions_per_cycle
         if step.settings.dry_run:
             return Refused(Code.DRY_RUN, f"it would be migrated, but {step.name} has dryRun")
+        if step.name in self._failing:
+            return Refused(Code.MIGRATION_DECLINED, f"{step.name} has just failed for another pod")
         if (
             most is not None
             and sum(f.migration == step.name for f in self.flights.under_way()) >= most
@@ -57,40 +65,32 @@ class Migrations:
         self, step: Step, record: PodRecord, entry: Eviction, view: ProfileView
     ) -> Refused | None:
         """MIGRATION_FAILED means that a replacement may have been started."""
-        assert isinstance(step.target, Webhook)
-        assert step.target.migration
-        assert entry.predicted_node
-        evictor = self.ports.evictor
+        evictor, state = self.ports.evictor, view.state
+        if evictor:
+            self._let_a_second_pass()
+        # A call that is still running must not be mistaken for one that started nothing.
         flight = self.flights.begin(
-            record, entry, step.name, parse_duration(step.target.migration.timeout)
+            record, entry, step.name, step.settings.timeout_seconds + _patience(step)
         )
-        flight.newest_pod = view.state.newest_in[entry.namespace].timestamp()
+        flight.newest_pod = state.newest_in[entry.namespace].timestamp()
         if evictor is None:
             return None
-        changed = view.protections.changed_since(record.view, self.ports.latest)
-        if refused := changed or self.pacing.write_ahead() or evictor.halted():
+        changed = partial(view.protections.changed_since, record.view, self.ports.latest)
+        if refused := changed() or self.pacing.write_ahead() or changed() or evictor.halted():
             del self.flights.all[entry.uid]
             return refused
-        disclosure = Disclosure(step.settings, view.state.snapshot)
-        request = MigrationRequest(
-            **self._envelope(step, entry),
-            pod=disclosure.pods([record])[0],
-            target_node=disclosure.nodes([view.state.nodes[entry.predicted_node]])[0],
-            strategy=entry.strategy,
-            reason=entry.reason,
-        )
         try:
-            reply = self.ports.caller.migrate(step, request)
+            reply = self._request(step, record, entry, state)
             if reply.replacement is None:
                 del self.flights.all[entry.uid]
                 reason = printable(reply.reason, MAX_REASON) or "no reason given"
                 return Refused(Code.MIGRATION_DECLINED, f"{step.name}: {reason}")
-            if (entry.namespace, reply.replacement) in view.state.by_key:
-                raise StrategyError(f"it named {reply.replacement}, which existed before")
-            _expect(flight, reply.replacement)
+            self._expect(flight, reply.replacement, state)
         except StrategyError as error:
+            self._failing.add(step.name)
             self.journal.error(entry.profile, step.name, str(error))
             return Refused(Code.MIGRATION_FAILED, f"{step.name} failed: {error}")
+        flight.deadline = self.pacing.now() + _patience(step)
         self.pacing.flush()
         return None
 
@@ -100,27 +100,46 @@ class Migrations:
         for uid, flight in list(self.flights.all.items()):
             if not flight.migration:
                 continue
-            known_absent = not flight.replacement and self._ask_after(flight)
+            named = bool(flight.replacement)
+            none_started = not named and self._ask_after(flight, state)
             record = state.by_key.get((flight.eviction.namespace, flight.replacement))
-            overdue = self.pacing.now() > flight.deadline
             if flight.state != "Failed" and record and _stands_in(record.view, flight):
-                flight.state = "Ready"
-                if self._finish(
-                    flight, state.by_uid[uid], record.view, vetoes_for(flight.eviction.profile)
-                ):
-                    evicted.append(state.by_uid[uid].view)
-            elif overdue and record is None and (flight.replacement or known_absent):
+                flight.state, original = "Ready", state.by_uid[uid]
+                if self._finish(flight, original, record.view, vetoes_for(flight.eviction.profile)):
+                    evicted.append(original.view)
+            elif self.pacing.now() <= flight.deadline:
+                flight.state = "Waiting" if flight.state == "Ready" else flight.state
+            elif none_started or (named and record is None and self._read_after(flight.deadline)):
                 flight.state = "Failed"
-                self.flights.end(
-                    uid, succeeded=False
-                )  # nothing is left of it, so it may be tried anew
-            elif overdue:
+                self.flights.end(uid, succeeded=False)  # nothing is left, so it may be tried anew
+            else:
                 self._fail(flight)
-            elif flight.state == "Ready":
-                flight.state = "Waiting"
         return evicted
 
-    def _ask_after(self, flight: Flight) -> bool:
+    def _let_a_second_pass(self) -> None:
+        """Creation times are whole seconds, and must tell a replacement from every pod we saw."""
+        time.sleep(min(max(self.journal.report.now.timestamp() + 1 - self.pacing.now(), 0), 1))
+
+    def _read_after(self, moment: float) -> bool:
+        """A pod that a lagging cache or a slow list lacks may exist all the same."""
+        lag = parse_duration(self.policy.document.safety.max_cache_age)
+        return self.journal.report.now.timestamp() - lag > moment
+
+    def _request(
+        self, step: Step, record: PodRecord, entry: Eviction, state: ClusterState
+    ) -> MigrationResponse:
+        assert entry.predicted_node
+        disclosure = Disclosure(step.settings, state.snapshot)
+        request = MigrationRequest(
+            **self._envelope(step, entry),
+            pod=disclosure.pods([record])[0],
+            target_node=disclosure.nodes([state.nodes[entry.predicted_node]])[0],
+            strategy=entry.strategy,
+            reason=entry.reason,
+        )
+        return self.ports.caller.migrate(step, request)
+
+    def _ask_after(self, flight: Flight, state: ClusterState) -> bool:
         """Returns whether the webhook says that it started nothing."""
         entry, step = flight.eviction, self.policy.migration_named(flight.migration)
         if step is None or self.ports.evictor is None:
@@ -134,21 +153,35 @@ class Migrations:
         try:
             name = self.ports.caller.migrate(step, query).replacement
             if name is not None:
-                _expect(flight, name)
+                self._expect(flight, name, state)
         except StrategyError as error:
             self.journal.error(entry.profile, step.name, str(error))
             return False
         return name is None
 
+    def _expect(self, flight: Flight, name: str, state: ClusterState) -> None:
+        """Raises StrategyError. After a false name, no later answer gets the original evicted."""
+        key, fault = (flight.eviction.namespace, name), None
+        record = state.by_key.get(key)
+        if not is_subdomain(name):
+            fault = "cannot be the name of a pod"
+        elif record and not _is_newer(record.view, flight):
+            fault = "existed before"
+        elif any((f.eviction.namespace, f.replacement) == key for f in self.flights.all.values()):
+            fault = "replaces another pod"
+        if fault:
+            flight.state = "Failed"
+            raise StrategyError(f"it named {printable(name, 64)!r}, which {fault}")
+        flight.replacement = name
+        if flight.state == "Starting":
+            flight.state = "Waiting"
+
     def _finish(
         self, flight: Flight, original: PodRecord, replacement: Pod, vetoes: Vetoes | None
     ) -> bool:
         """Time has passed since it began, so protections, windows and vetoes are asked again."""
-        entry, evictor, latest = (
-            replace(flight.eviction, in_progress=False),
-            self.ports.evictor,
-            self.ports.latest,
-        )
+        entry = replace(flight.eviction, in_progress=False)
+        evictor, latest = self.ports.evictor, self.ports.latest
         if vetoes is None or self.policy.migration_named(flight.migration) is None:
             self.journal.warn(
                 entry.profile,
@@ -159,19 +192,23 @@ class Migrations:
             return False
         protections = vetoes.view.protections
 
-        def last_check() -> Refused | None:
-            refused = protections.changed_since(original.view, latest) or self.pacing.write_ahead()
+        def changed() -> Refused | None:
             now = latest((replacement.namespace, replacement.name)) if latest else None
-            if not refused and latest and not (now and _stands_in(now.view, flight)):
-                return Refused(
-                    Code.MIGRATION_FAILED, f"its replacement {replacement.name} is no longer Ready"
-                )
-            return refused
+            if latest and not (now and _stands_in(now.view, flight)):
+                message = f"its replacement {replacement.name} is no longer Ready"
+                return Refused(Code.MIGRATION_FAILED, message)
+            return protections.changed_since(original.view, latest)
+
+        def last_check() -> Refused | None:
+            return changed() or self.pacing.write_ahead() or changed()
 
         refused = (
-            protections.changed_since(original.view, lambda key: original) or self.pacing.closed()
+            (None if entry.node in vetoes.view.state.nodes else _NODE_GONE)
+            or protections.changed_since(original.view, lambda key: original)
+            or self.pacing.closed()
+            or (evictor.halted() if evictor else None)
+            or vetoes.refusal(entry, tuple)
         )
-        refused = refused or (evictor.halted() if evictor else None) or vetoes.refusal(entry, tuple)
         if evictor and not refused:
             refused = evictor.evict(entry, last_check)
         if refused:
@@ -183,12 +220,9 @@ class Migrations:
 
     def _fail(self, flight: Flight) -> None:
         entry, flight.state = flight.eviction, "Failed"
-        remedy = f"{flight.replacement} was not Ready in time; delete that pod to allow another try"
-        cause = (
-            remedy
-            if flight.replacement
-            else "the webhook has not said whether it started a replacement"
-        )
+        cause = "the webhook has neither named its replacement nor said that it started none"
+        if flight.replacement:
+            cause = f"{flight.replacement} did not take over in time; delete one of the two pods"
         self.journal.warn(
             entry.profile, flight.migration, f"{entry.namespace}/{entry.name} stays: {cause}"
         )
@@ -204,19 +238,16 @@ class Migrations:
         }
 
 
-def _expect(flight: Flight, name: str) -> None:
-    if not is_subdomain(name) or name == flight.eviction.name:
-        raise StrategyError(f"{printable(name, 64)!r} cannot be the name of a replacement")
-    flight.replacement = name
-    if flight.state == "Starting":
-        flight.state = "Waiting"
+def _patience(step: Step) -> float:
+    assert isinstance(step.target, Webhook)
+    assert step.target.migration
+    return parse_duration(step.target.migration.timeout)
+
+
+def _is_newer(pod: Pod, flight: Flight) -> bool:
+    """A pod that is older than the migration was not started for it, whatever the webhook says."""
+    return pod.created_at.timestamp() > flight.newest_pod
 
 
 def _stands_in(pod: Pod, flight: Flight) -> bool:
-    """A pod that is older than the migration was not started for it, whatever the webhook says."""
-    return (
-        pod.ready
-        and pod.active
-        and not pod.terminating
-        and pod.created_at.timestamp() >= flight.newest_pod
-    )
+    return pod.ready and pod.active and not pod.terminating and _is_newer(pod, flight)

@@ -140,12 +140,24 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
                 raise ArgumentError(key, "plain http beyond loopback needs allowInsecureHTTP: true")
             if self.ca_file or self.cert_file:
                 raise ArgumentError(key, "caFile and certFile need https")
-        if self.migration and self.label_selector in (None, LabelSelector()):
+        if self.migration:
+            self._check_migration()
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ArgumentError("certFile", "set certFile and keyFile together")
+
+    def _check_migration(self) -> None:
+        if self.label_selector in (None, LabelSelector()):
             raise ArgumentError(
                 "labelSelector", "a migration webhook must say which pods it handles"
             )
-        if bool(self.cert_file) != bool(self.key_file):
-            raise ArgumentError("certFile", "set certFile and keyFile together")
+        idle = {
+            "scope": self.scope != "Cluster",
+            "include": self.include,
+            "usage": self.usage,
+            "failurePolicy": self.failure_policy != "Fail",
+        }
+        for key in (key for key, is_set in idle.items() if is_set):
+            raise ArgumentError(key, "it means nothing for a migration webhook; remove it")
 
     @property
     def endpoint(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
 from host.calls.dispatch import Dispatcher, Transports
 from host.cluster.objects import LISTED, ApiObject, Kind, NodeMetrics, PodMetrics
@@ -18,7 +19,7 @@ from host.kube.evictor import ApiEvictor
 from host.kube.ledger_map import ConfigMapLedger
 from host.kube.listing import list_kinds
 from host.kube.options import ClusterOptions
-from host.kube.replacements import wait_for_a_replacement
+from host.kube.replacements import read_afresh, wait_for_a_replacement
 from host.kube.secrets import read_token
 from host.kube.strategy_status import write_statuses
 from host.logs import log
@@ -137,10 +138,12 @@ class Cluster:
         while waiting := [flight for flight in report.in_flight if flight.state == "Waiting"]:
             self._network.run(wait_for_a_replacement(self.client, waiting))
             guard = age_guard(policy)
-            later, _ = self.evicting_cycle(
+            later, fault = self.evicting_cycle(
                 policy, self.read(kinds_needed(policy)), guard, None, extent
             )
             report.extend(later)
+            if fault:
+                log.error("%s", fault)
 
     def evicting_cycle(
         self,
@@ -158,6 +161,9 @@ class Cluster:
             ledger=self._ledger(policy),
             clock=lambda: datetime.now(UTC),
         )
+        if policy.migrations and not cached:
+            # Vetoes take time, and a replacement may die meanwhile.
+            ports = replace(ports, latest=partial(read_afresh, self._network, self.client))
         report = run_cycle(policy, snapshot, datetime.now(UTC), ports, extent or self.extent)
         with suppress(StoppedError):
             self._network.run(write_statuses(self.client, snapshot.strategy_resources, report))
