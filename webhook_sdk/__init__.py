@@ -1,4 +1,4 @@
-"""Write strategies and vetoes for descheduler-host.
+"""Write strategies, vetoes and migration webhooks for descheduler-host.
 
 The names in `__all__` are the public API, with `webhook_sdk.testing`. Other modules may change.
 """
@@ -8,7 +8,17 @@ from msgspec import Meta
 from webhook_sdk.conform import ArgumentError
 from webhook_sdk.decisions import Plan, evict, eviction_order, keep
 from webhook_sdk.fit import Fit
-from webhook_sdk.functions import Args, Strategy, UsageQuery, Veto, strategy, veto
+from webhook_sdk.functions import (
+    Args,
+    Declined,
+    Migration,
+    Strategy,
+    UsageQuery,
+    Veto,
+    migration,
+    strategy,
+    veto,
+)
 from webhook_sdk.migration_wire import MigrationQuery, MigrationRequest, MigrationResponse
 from webhook_sdk.node_index import NodeIndex, NodeSet
 from webhook_sdk.pod_index import PodIndex
@@ -43,12 +53,13 @@ from webhook_sdk.wire import (
 )
 
 __all__ = [
-    "Affinity", "Args", "ArgumentError", "Budget", "Condition", "Container", "Decision", "Fit",
-    "LabelSelector", "Meta", "MigrationQuery", "MigrationRequest", "MigrationResponse",
-    "Node", "NodeAffinity", "NodeIndex", "NodeSelector",
+    "Affinity", "Args", "ArgumentError", "Budget", "Condition", "Container", "Decision",
+    "Declined", "Fit", "LabelSelector", "Meta", "Migration", "MigrationQuery", "MigrationRequest",
+    "MigrationResponse", "Node", "NodeAffinity", "NodeIndex", "NodeSelector",
     "NodeSelectorTerm", "NodeSet", "Objection", "Outcome", "Owner", "Plan", "Pod", "PodAffinity",
     "PodAffinityTerm", "PodIndex", "PreferredTerm", "ProposedEviction", "Requirement", "Strategy",
     "StrategyRequest", "StrategyResponse", "Taint", "Toleration", "TopologySpreadConstraint",
     "UsageQuery", "Veto", "VetoRequest", "VetoResponse", "WeightedPodAffinityTerm", "evict",
-    "eviction_order", "keep", "selector_problem", "selects", "strategy", "tolerates", "veto",
+    "eviction_order", "keep", "migration", "selector_problem", "selects", "strategy", "tolerates",
+    "veto",
 ]  # fmt: skip

@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary, add_flags, execute in (
         ("new", "write a working project", _new_flags, _new),
-        ("serve", "serve Python strategies and vetoes", _serve_flags, _serve),
+        ("serve", "serve Python strategies, vetoes and migrations", _serve_flags, _serve),
         ("test", "check the protocol, run case files or replay recordings", _test_flags, _test),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -113,6 +113,14 @@ def _test_flags(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     parser.add_argument("--url", help="a running webhook, in any language")
     parser.add_argument("--veto", action="store_true", help="the URL is a veto, not a strategy")
+    parser.add_argument(
+        "--migration", action="store_true",
+        help="the URL is a migration webhook; the check REALLY asks it to start a replacement",
+    )  # fmt: skip
+    parser.add_argument(
+        "--pod", metavar="FILE", help="for a migration: the Pod to replace (default a made-up one)"
+    )
+    parser.add_argument("--node", metavar="NAME", help="for a migration: the target node")
     parser.add_argument("--name", help="the name to call it by, and whose recordings to replay")
     parser.add_argument(
         "--args", default="{}", metavar="YAML", help="the args for the protocol check"

@@ -1,13 +1,15 @@
-"""Strategies and vetoes as typed Python functions."""
+"""Strategies, vetoes and migration webhooks as typed Python functions."""
 
 import inspect
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar, get_args, get_type_hints
 
 from msgspec import Struct
 
 from webhook_sdk.conform import ArgumentError, conform
 from webhook_sdk.decisions import Plan
+from webhook_sdk.migration_wire import MigrationQuery, MigrationRequest, MigrationResponse
 from webhook_sdk.wire import (
     API_VERSION,
     REPLAN,
@@ -22,8 +24,8 @@ from webhook_sdk.wire import (
 Include = Literal["otherPods", "forecasts"]
 ExtensionPoint = Literal["deschedule", "balance"]
 
-Asked = TypeVar("Asked", StrategyRequest, VetoRequest)
-Answer = TypeVar("Answer", StrategyResponse, VetoResponse)
+Asked = TypeVar("Asked", StrategyRequest, VetoRequest, MigrationRequest, MigrationQuery)
+Answer = TypeVar("Answer", StrategyResponse, VetoResponse, MigrationResponse)
 Item = TypeVar("Item")
 
 
@@ -134,6 +136,49 @@ class Veto(_Handler[VetoRequest, VetoResponse]):
         )
 
 
+@dataclass(frozen=True)
+class Declined:
+    """A migration webhook's promise that it has started nothing."""
+
+    reason: str
+
+
+class _Finder(_Handler[MigrationQuery, MigrationResponse]):
+    def _respond(self, request: MigrationQuery, result: Any) -> MigrationResponse:
+        if result is not None and not (isinstance(result, str) and result):
+            raise TypeError(f"{self.name} must return a pod's name or None, not {result!r}")
+        return MigrationResponse(
+            api_version=API_VERSION, kind="MigrationResponse", uid=request.uid, replacement=result
+        )
+
+
+class Migration(_Handler[MigrationRequest, MigrationResponse]):
+    """What `@migration` makes. Call it with a MigrationRequest, and its `find` with a query."""
+
+    find: _Finder
+
+    def _invoke(self, request: MigrationRequest) -> Any:
+        return Declined("it is a dry run") if request.dry_run else super()._invoke(request)
+
+    def _respond(self, request: MigrationRequest, result: Any) -> MigrationResponse:
+        # A forgotten `return` must not pass for the promise that nothing was started.
+        declined = isinstance(result, Declined)
+        if not declined and not (isinstance(result, str) and result):
+            raise TypeError(
+                f"{self.name} must return a pod's name or Declined(...), not {result!r}"
+            )
+        return MigrationResponse(
+            api_version=API_VERSION,
+            kind="MigrationResponse",
+            uid=request.uid,
+            replacement=None if declined else result,
+            reason=result.reason if declined else "",
+        )
+
+
+Function = Strategy | Veto | Migration
+
+
 def strategy(
     name: str | None = None,
     *,
@@ -165,6 +210,24 @@ def veto(
     """Make a veto of a function that yields or returns `keep(...)` values."""
     _require_parentheses(name, "veto")
     return lambda function: Veto(function, name, annotations)
+
+
+def migration(
+    name: str | None = None, *, find: Callable[..., Any]
+) -> Callable[[Callable[..., Any]], Migration]:
+    """Make a migration webhook of a function that starts a replacement and returns its name.
+
+    It returns Declined(reason) if it started none. `find` takes a MigrationQuery, starts nothing,
+    and returns the name of the replacement that was started for that pod, or None.
+    """
+    _require_parentheses(name, "migration")
+
+    def decorate(function: Callable[..., Any]) -> Migration:
+        made = Migration(function, name, ())
+        made.find = _Finder(find, None, ())
+        return made
+
+    return decorate
 
 
 def _require_parentheses(name: object, decorator: str) -> None:

@@ -1,4 +1,4 @@
-"""An HTTP server for strategies and vetoes."""
+"""An HTTP server for strategies, vetoes and migration webhooks."""
 
 import asyncio
 import hmac
@@ -12,13 +12,14 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 from aiohttp import web
 
 from webhook_sdk.conform import ConformError
-from webhook_sdk.functions import Strategy, Veto
+from webhook_sdk.functions import Function, Migration, Strategy
+from webhook_sdk.migration_wire import MigrationQuery, MigrationRequest
 from webhook_sdk.wire import MAX_REQUEST_BYTES, StrategyRequest, VetoRequest
 
 T = TypeVar("T")
@@ -38,12 +39,17 @@ class ServerOptions:
 class _Addressee(msgspec.Struct):
     strategy: str = ""
     veto: str = ""
+    migration: str = ""
+
+
+class _MigrationKind(msgspec.Struct):
+    """It has no default, so that nothing is started by a message that does not ask for it."""
+
+    kind: Literal["MigrationRequest", "MigrationQuery"]
 
 
 @asynccontextmanager
-async def running(
-    functions: Sequence[Strategy | Veto], options: ServerOptions
-) -> AsyncIterator[str]:
+async def running(functions: Sequence[Function], options: ServerOptions) -> AsyncIterator[str]:
     """Serve until the block ends, and finish the calls under way. Gives the base URL."""
     app = web.Application(client_max_size=MAX_REQUEST_BYTES + 1)
     app.router.add_get("/healthz", _healthy)
@@ -60,7 +66,7 @@ async def running(
 
 
 async def serve(
-    functions: Sequence[Strategy | Veto], options: ServerOptions, announce: Callable[[str], None]
+    functions: Sequence[Function], options: ServerOptions, announce: Callable[[str], None]
 ) -> None:
     """Until SIGTERM or SIGINT."""
     stop = asyncio.Event()
@@ -84,7 +90,7 @@ async def _healthy(request: web.Request) -> web.Response:
 
 
 class _Handler:
-    def __init__(self, functions: Sequence[Strategy | Veto], options: ServerOptions) -> None:
+    def __init__(self, functions: Sequence[Function], options: ServerOptions) -> None:
         self._functions = {function.name: function for function in functions}
         self._options = options
 
@@ -133,15 +139,19 @@ class _Handler:
         if not hmac.compare_digest(given, expected):
             raise web.HTTPUnauthorized(text="the bearer token is missing or wrong")
 
-    def _decode(self, path: str, body: bytes) -> tuple[Strategy | Veto, Any]:
+    def _decode(self, path: str, body: bytes) -> tuple[Any, Any]:
         function = self._functions.get(path.rstrip("/").rpartition("/")[2])
         if function is None and len(self._functions) == 1:
             [function] = self._functions.values()
         if function is None:
             named = msgspec.json.decode(body, type=_Addressee)
-            function = self._functions.get(named.strategy or named.veto)
+            function = self._functions.get(named.strategy or named.veto or named.migration)
         if function is None:
             raise web.HTTPNotFound(text=f"post to one of /{', /'.join(self._functions)}")
+        if isinstance(function, Migration):
+            if msgspec.json.decode(body, type=_MigrationKind).kind == "MigrationQuery":
+                return function.find, msgspec.json.decode(body, type=MigrationQuery)
+            return function, msgspec.json.decode(body, type=MigrationRequest)
         if isinstance(function, Strategy):
             return function, msgspec.json.decode(body, type=StrategyRequest)
         return function, msgspec.json.decode(body, type=VetoRequest)

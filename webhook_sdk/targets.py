@@ -8,14 +8,14 @@ from pathlib import Path
 from types import ModuleType
 
 from webhook_sdk.conform import suggest
-from webhook_sdk.functions import Strategy, Veto
+from webhook_sdk.functions import Function
 
 
 class UsageError(Exception):
     """The command cannot run as it was given. It is shown without a traceback."""
 
 
-def import_function(target: str) -> Strategy | Veto:
+def import_function(target: str) -> Function:
     """MODULE is a module that can be imported from the current folder, or a path to a file."""
     module_name, colon, attribute = target.rpartition(":")
     if not (colon and module_name and attribute):
@@ -31,15 +31,13 @@ def import_function(target: str) -> Strategy | Veto:
             f"importing {module_name} failed: {type(error).__name__}: {error}{place}"
         ) from None
     function = getattr(module, attribute, None)
-    if isinstance(function, Strategy | Veto):
+    if isinstance(function, Function):
         return function
     if callable(function):
-        raise UsageError(
-            f'{target} is a plain function; put @strategy("Name") or @veto("Name") on it'
-        )
-    names = [name for name, value in vars(module).items() if isinstance(value, Strategy | Veto)]
+        raise UsageError(f"{target} is a plain function; put @strategy, @veto or @migration on it")
+    names = [name for name, value in vars(module).items() if isinstance(value, Function)]
     advice = suggest(attribute, names) if names else "it has none at all"
-    raise UsageError(f"{module_name} has no strategy or veto {attribute}; {advice}")
+    raise UsageError(f"{module_name} has no strategy, veto or migration {attribute}; {advice}")
 
 
 def _import(name: str) -> ModuleType:

@@ -9,7 +9,7 @@ from tests.support.processes import BIN, Process
 
 FUNCTIONS = """
 import asyncio, pathlib, sys, time
-from webhook_sdk import Args, evict, keep, strategy, veto
+from webhook_sdk import Args, evict, keep, migration, strategy, veto
 
 class Settings(Args, frozen=True):
     reason: str = "sync"
@@ -31,6 +31,12 @@ async def stream(request):
 @veto("Freeze")
 def freeze(request):
     return [keep(entry.pod, "frozen") for entry in request.evictions]
+
+copies = {}
+
+@migration("Mover", find=lambda query: copies.get(query.pod_uid))
+def mover(request):
+    return copies.setdefault(request.pod.uid, f"{request.pod.name}-{request.target_node.name}")
 
 @strategy("Faulty")
 def faulty(request):

@@ -12,6 +12,7 @@ from typing import Any
 from host.pipeline.report import Report
 from webhook_sdk.testing.builders import NOW, Object
 from webhook_sdk.testing.files import file_checks
+from webhook_sdk.testing.migrations import migration_checks
 from webhook_sdk.testing.protocol import protocol_checks
 from webhook_sdk.testing.subject import Check, Setting, Target, faults_in, short_name, subject_for
 
@@ -61,6 +62,24 @@ def check_protocol(
     """Raises AssertionError with each check that failed."""
     with subject_for(target, veto=veto, webhook=webhook) as subject:
         _require(protocol_checks(subject, args or {}))
+
+
+def check_migration(
+    target: Target,
+    *,
+    pod: Object | None = None,
+    node: str | None = None,
+    args: Options = None,
+    webhook: Options = None,
+) -> str | None:
+    """REALLY asks a migration webhook to start a replacement of `pod` on `node`, and leaves it.
+
+    Returns its name, or None if the webhook declined. Raises AssertionError as check_protocol does.
+    """
+    with subject_for(target, migration=True, webhook=webhook) as subject:
+        checks, replacement = migration_checks(subject, args or {}, pod, node)
+    _require(checks)
+    return replacement
 
 
 def _require(checks: Iterable[Check]) -> None:

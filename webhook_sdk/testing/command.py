@@ -2,16 +2,19 @@
 
 import logging
 from argparse import Namespace
+from collections.abc import Iterable
 from typing import Any
 
 from host.cli.main import guarded
 from host.errors import InputError
+from host.files.reading import MIB, read_utf8
 from host.files.yaml_documents import read_documents
 from host.logs import log
-from webhook_sdk import server
+from webhook_sdk import Migration, server
 from webhook_sdk.testing.files import file_checks
+from webhook_sdk.testing.migrations import migration_checks
 from webhook_sdk.testing.protocol import protocol_checks
-from webhook_sdk.testing.subject import Target, subject_for
+from webhook_sdk.testing.subject import Check, Subject, Target, subject_for
 
 
 def run_command(target: Target, flags: Namespace) -> int:
@@ -34,14 +37,43 @@ def _run(target: Target, flags: Namespace) -> int:
         "tokenFile": flags.token_file,
     }
     args, passed, failed = _args(flags), 0, 0
-    with subject_for(target, veto=flags.veto, name=flags.name, webhook=webhook) as subject:
-        for check in (
-            file_checks(subject, flags.words) if flags.words else protocol_checks(subject, args)
-        ):
+    migration = isinstance(target, Migration) or (flags.migration and isinstance(target, str))
+    _check_flags(flags, migration=migration)
+    with subject_for(
+        target, veto=flags.veto, migration=migration, name=flags.name, webhook=webhook
+    ) as subject:
+        for check in _checks(subject, flags, args, migration=migration):
             print(check, flush=True)
             passed, failed = passed + (not check.faults), failed + bool(check.faults)
     print(f"{passed} passed, {failed} failed")
     return 1 if failed else 0
+
+
+def _check_flags(flags: Namespace, *, migration: bool) -> None:
+    if migration and (flags.words or flags.veto):
+        raise InputError("a migration webhook has only a protocol check: no files, and no --veto")
+    if not migration and (flags.migration or flags.pod or flags.node):
+        raise InputError(
+            "--migration, --pod and --node are for a migration webhook: "
+            "--url URL --migration, or a function made with @migration"
+        )
+
+
+def _checks(
+    subject: Subject, flags: Namespace, args: dict[str, Any], *, migration: bool
+) -> Iterable[Check]:
+    if not migration:
+        return file_checks(subject, flags.words) if flags.words else protocol_checks(subject, args)
+    pod = None if flags.pod is None else _read_pod(flags.pod)
+    print("This really asks the webhook to start a replacement, and removes nothing.", flush=True)
+    return migration_checks(subject, args, pod, flags.node)[0]
+
+
+def _read_pod(path: str) -> dict[str, Any]:
+    values = [document.value for document in read_documents(read_utf8(path, MIB), path)]
+    if len(values) != 1 or not isinstance(values[0], dict):
+        raise InputError(f"{path}: expected one Pod, as `kubectl get pod NAME -o yaml` prints it")
+    return values[0]
 
 
 def _args(flags: Namespace) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from webhook_sdk import StrategyRequest, StrategyResponse, VetoRequest
 from webhook_sdk.testing.builders import Object, disruption_budget, node, pod
 from webhook_sdk.testing.probing import Probe
 from webhook_sdk.testing.subject import Check, Setting, Subject, faults_in
+from webhook_sdk.wire import Request
 
 LARGE_NODES, PODS_PER_NODE = 200, 25
 
@@ -38,7 +39,7 @@ def protocol_checks(subject: Subject, args: Mapping[str, Any]) -> Iterator[Check
 
     for title, probe in (
         ("it gives the same answer twice", Probe(subject)),
-        ("it ignores request fields that it does not know", Probe(subject, _with_unknown_fields)),
+        ("it ignores request fields that it does not know", Probe(subject, with_unknown_fields)),
     ):
         errors = [error.message for error in subject.run(setting, probe.around).errors]
         yield Check(title, errors or _changes(key, answers, _answers(probe)))
@@ -84,13 +85,16 @@ def _emptied(request: StrategyRequest | VetoRequest) -> StrategyRequest | VetoRe
     return msgspec.structs.replace(request, nodes=(), candidates=(), other_pods=())
 
 
-def _with_unknown_fields(request: StrategyRequest | VetoRequest) -> Any:
+def with_unknown_fields(request: Request) -> Any:
     """As a later host might send it."""
     later = {"addedLater": {"list": [1, "two", None]}}
     changes: dict[str, Any] = {"capabilities": (*request.capabilities, "addedLater")}
     for name in ("nodes", "candidates", "other_pods", "evictions"):
         if hasattr(request, name):
             changes[name] = [msgspec.to_builtins(item) | later for item in getattr(request, name)]
+    for name in ("pod", "target_node"):
+        if hasattr(request, name):
+            changes[name] = msgspec.to_builtins(getattr(request, name)) | later
     extended = msgspec.defstruct(
         "Later", [("added_later", bool, True)], bases=(type(request),), kw_only=True
     )

@@ -26,13 +26,14 @@ from host.policy.model import Policy
 from host.runs.offline import offline_ports
 from host.strategies import BUILT_IN
 from host.text import printable
-from webhook_sdk import Decision, Strategy, StrategyRequest, Veto, evict, strategy
+from webhook_sdk import Decision, Migration, Strategy, StrategyRequest, Veto, evict, strategy
 from webhook_sdk.conform import ConformError
+from webhook_sdk.functions import Function
 from webhook_sdk.selectors import is_subdomain
 from webhook_sdk.server import ServerOptions, running
 from webhook_sdk.testing.builders import NOW, Object
 
-Target = Strategy | Veto | str | Path
+Target = Strategy | Veto | Migration | str | Path
 
 
 @strategy("EveryCandidate")
@@ -99,10 +100,13 @@ def subject_for(
     target: Target,
     *,
     veto: bool = False,
+    migration: bool = False,
     name: str | None = None,
     webhook: Mapping[str, Any] | None = None,
 ) -> Iterator[Subject]:
     """A function is served on loopback, so that it meets the same wire as in production."""
+    if not isinstance(target, str) and isinstance(target, Migration) != migration:
+        raise TypeError("check_migration is for migration webhooks, and no other check is")
     with Network() as network:
         if isinstance(target, Path):
             resource = _read_resource(str(target))
@@ -112,8 +116,8 @@ def subject_for(
             registration = {"url": target, "allowInsecureHTTP": True, **(webhook or {})}
             yield Subject(Transports(network), name or "UnderTest", veto, registration)
             return
-        if not isinstance(target, Strategy | Veto):
-            raise TypeError(f"{target!r} was not made with @strategy or @veto")
+        if not isinstance(target, Function):
+            raise TypeError(f"{target!r} was not made with @strategy, @veto or @migration")
         with network.loop.entered(running([target], ServerOptions(shutdown_seconds=0.2))) as url:
             include = target.include if isinstance(target, Strategy) else ()
             declared = {"url": url, "annotations": target.annotations, "include": include}
