@@ -25,12 +25,12 @@ def quoted(text):
 
 def test_the_protocols_examples_follow_the_schemas():
     messages = [json.loads(text) for text in blocks(page("protocol"), "json")]
-    assert len({message["kind"] for message in messages}) == 4
+    assert len({message["kind"] for message in messages}) == 7
     for message in messages:
         name = re.sub(r"(?<=.)(?=[A-Z])", "-", message["kind"]).lower()
         schema = load_schema(f"wire/v1/{name}")
         # Requests may have unknown fields, but the page may not show one.
-        for definition in (schema, *schema["$defs"].values()):
+        for definition in (schema, *schema.get("$defs", {}).values()):
             definition["additionalProperties"] = False
         validate(message, schema)
 
@@ -73,6 +73,23 @@ def test_the_python_pages_plan_chooses_another_pod(tmp_path):
     pods = pod("a-1", "n1", labels={"app": "a"}), pod("b-1", "n1"), pod("c-1", "n1")
     objects = [node("n1"), *pods, disruption_budget("a", selector={"app": "a"})]
     assert testing.run(function, objects).evicted == ["b-1"]
+
+
+@pytest.mark.usefixtures("python_files")
+def test_the_python_pages_migration_passes_the_harness(cli, tmp_path):
+    platform = """
+copies = {}
+def is_busy(pod): return False
+def clone(pod, on): return copies.setdefault(pod.uid, "twin")
+def replacement_of(namespace, uid): return copies.get(uid)
+"""
+    cli.file(platform, "my_platform.py")
+    assert shell("descheduler-sdk test mover:start", cwd=tmp_path).endswith("5 passed, 0 failed\n")
+
+
+def test_the_moving_pages_policies_are_valid(cli):
+    documents = blocks(page("moving-pods"), "yaml")
+    assert [cli("validate", cli.file(text), "--strict").err for text in documents] == ["", ""]
 
 
 def test_the_testing_pages_case_and_tests_pass(tmp_path):
