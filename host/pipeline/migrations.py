@@ -33,8 +33,6 @@ from host.text import printable
 from webhook_sdk import MigrationQuery, MigrationRequest, MigrationResponse, Pod
 from webhook_sdk.selectors import is_subdomain
 
-_NODE_GONE = Refused(Code.NOT_OFFERED, "its node no longer exists")
-
 
 @dataclass
 class Migrations:
@@ -203,7 +201,7 @@ class Migrations:
             return changed() or self.pacing.write_ahead() or changed()
 
         refused = (
-            (None if entry.node in vetoes.view.state.nodes else _NODE_GONE)
+            _out_of_reach(original.view, vetoes.view)
             or protections.changed_since(original.view, lambda key: original)
             or self.pacing.closed()
             or (evictor.halted() if evictor else None)
@@ -242,6 +240,14 @@ def _patience(step: Step) -> float:
     assert isinstance(step.target, Webhook)
     assert step.target.migration
     return parse_duration(step.target.migration.timeout)
+
+
+def _out_of_reach(pod: Pod, view: ProfileView) -> Refused | None:
+    if pod.node not in view.state.nodes:
+        return Refused(Code.NOT_OFFERED, "its node no longer exists")
+    refused = view.pre_eviction_refusal(pod)
+    # Its replacement already has a place, and may have taken the last one.
+    return None if refused and refused.code is Code.NO_NODE_FITS else refused
 
 
 def _is_newer(pod: Pod, flight: Flight) -> bool:

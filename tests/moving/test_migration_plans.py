@@ -127,6 +127,30 @@ def test_deleting_the_original_clears_a_failure_up_as_a_failure(cli, url):
     assert (report["inFlight"], states(report, "ended")) == ([], {"solo": "Failed"})
 
 
+@pytest.mark.parametrize(
+    ("evictor", "refused"),
+    [
+        ({"nodeFit": True}, {}),
+        ({"namespaceLabelSelector": {"matchLabels": MOVABLE}}, {"solo": "NamespaceNotSelected"}),
+    ],
+)
+def test_its_namespace_is_checked_again_but_not_its_fit(cli, url, evictor, refused):
+    solo, copy = bare("solo", cpu=5), bare("copy", "n2", cpu=5, age="1s")
+    ledger = ledger_with(solo, "Waiting", replacement="copy", **BEGAN)
+    outcome = cli.plan(moving_policy(url, {}, evictor=evictor), [*NODES, solo, copy, ledger])
+    assert (outcome.refused, outcome.evicted) == (refused, [] if refused else ["solo"])
+
+
+def test_explain_and_simulate_call_nothing(cli, url):
+    nodes = [node("n1", taints=["old:NoSchedule"]), node("n2")]
+    document = moving_policy(url, {"RemovePodsViolatingNodeTaints": {}})
+    inputs = *cli.inputs(document, [*nodes, bare("solo")]), "-o", "json"
+    [finding] = cli("explain", "default/solo", *inputs).report["pods"][0]["findings"]
+    assert (finding["verdict"], finding["predictedNode"]) == ("Evicted", "n2")
+    simulated = cli("simulate", *inputs)
+    assert (simulated.status, simulated.report["errors"]) == (0, [])
+
+
 def test_an_original_whose_node_has_gone_is_not_put_to_a_veto(cli, url):
     solo = bare("solo", "deleted")
     ledger = ledger_with(solo, "Waiting", replacement="copy", **BEGAN)
