@@ -142,6 +142,8 @@ class Admission:
         self.outcomes[pod.uid] = Outcome(pod_uid=pod.uid, evicted=gone, code=code and code.value)
         if spends:
             self.gate.spend(pod, entry)
+        elif gone:  # it uses up no limit, but its workload is a replica short all the same
+            self.gate.allowances.availability.spend(pod)
         if gone:
             self.gone.append(pod)
             self.landings.moved(proposal.record, entry.predicted_node)
