@@ -8,6 +8,8 @@ import pytest
 
 from tests.deploy.helm import CHART, NAME, NAMESPACE, Manifests, helm
 from tests.deploy.replica import Replica
+from tests.moving.movers import Mover, moving_policy
+from tests.moving.pods import bare
 from tests.service.hooks import Gate, idle, runs, taint
 from tests.support.control_plane import ControlPlane
 from tests.support.policies import EVERY_RUNNING_POD, policy, webhook_policy
@@ -139,6 +141,13 @@ def test_the_cron_job_runs_its_cycle(cluster, release):
     release.install(kind="CronJob")
     job = release.start()
     assert (job.child.wait(120), cluster.evicted()) == (0, ["web-0"]), job.output
+
+
+def test_the_cron_job_sees_a_migration_through(cluster, release, serve):
+    cluster.api.add(node("n1"), node("n2"), bare("solo"))
+    release.install(kind="CronJob", deschedulerPolicy=moving_policy(Mover(cluster.api, serve).url))
+    job = release.start()
+    assert (job.child.wait(120), cluster.evicted()) == (0, ["solo"]), job.output
 
 
 def test_a_killed_leader_is_replaced_and_no_pod_is_evicted_twice(cluster, release):

@@ -20,6 +20,9 @@ since the host takes keys in any case.
 {{- if $placement }}
 - {apiGroups: [""], resources: [persistentvolumes], verbs: {{ $read }}}
 {{- end }}
+{{- if and (ne .Values.kind "Deployment") (contains `"migration":{` $text) }}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
+{{- end }}
 {{- $cooldown := ($safety.cooldown).enabled }}
 {{- $backsOff := kindIs "bool" $cooldown | ternary $cooldown $safety.ledger }}
 {{- $guardsReplicas := not (kindIs "invalid" $safety.maxunavailableperworkload) }}
