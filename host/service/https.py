@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
-from prometheus_client import generate_latest
 
 from host.errors import HostError
 from host.service.metrics import Metrics
@@ -30,7 +29,7 @@ def probe_routes(
 
     async def scrape(request: web.Request) -> web.Response:
         assert metrics
-        body = await asyncio.to_thread(generate_latest, metrics.registry)
+        body = await asyncio.to_thread(metrics.render)
         return web.Response(body=body, headers={"Content-Type": _TEXT_FORMAT})
 
     routes = [

@@ -4,7 +4,14 @@ import platform
 import threading
 from collections.abc import Callable, Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from prometheus_client.core import CounterMetricFamily, Metric, UnknownMetricFamily
 from prometheus_client.registry import Collector
 
@@ -23,9 +30,12 @@ _RESULTS = {
 
 
 class _Evictions(Collector):
+    """Its thousands of series change only with a cycle, so scrapes in between share one text."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._counts: dict[tuple[str, ...], int] = {}
+        self._rendered: tuple[dict[tuple[str, ...], int] | None, bytes] = None, b""
 
     def count(self, result: str, entry: Eviction) -> None:
         key = result, entry.strategy, entry.profile, entry.namespace, entry.node
@@ -33,6 +43,13 @@ class _Evictions(Collector):
             self._counts[key] = self._counts.pop(key, 0) + 1
             if len(self._counts) > MAX_EVICTION_SERIES:
                 del self._counts[next(iter(self._counts))]
+
+    def render(self) -> bytes:
+        with self._lock:
+            counts = self._counts.copy()
+        if counts != self._rendered[0]:
+            self._rendered = counts, generate_latest(self)
+        return self._rendered[1]
 
     def collect(self) -> Iterator[Metric]:
         with self._lock:
@@ -51,7 +68,6 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self._evictions = _Evictions()
-        self.registry.register(self._evictions)
         self.loops = self._twins("loop", "A whole run.", (), (*_BUCKETS, 250, 500))
         self.strategies = self._twins(
             "strategy", "One strategy.", ("strategy", "profile"), _BUCKETS
@@ -81,6 +97,9 @@ class Metrics:
         Gauge("descheduler_build_info", "Always 1.", build, registry=self.registry).labels(
             **build
         ).set(1)
+
+    def render(self) -> bytes:
+        return generate_latest(self.registry) + self._evictions.render()
 
     def gauge(self, name: str, explanation: str, read: Callable[[], float]) -> None:
         Gauge(f"descheduler_{name}", explanation, registry=self.registry).set_function(read)
