@@ -12,7 +12,6 @@ from host.cluster.store import Store
 from host.errors import ClusterError
 from host.kube.client import ApiClient, ApiError
 from host.kube.listing import decode_item
-from host.logs import log
 from host.net.network import Network
 from host.pipeline.report import InFlight
 from host.threads import StoppedError
@@ -21,12 +20,13 @@ POLL_SECONDS = 1
 
 
 def read_afresh(network: Network, client: ApiClient, key: Key) -> PodRecord | None:
-    """A pod that cannot be read counts as absent, so that nothing is evicted on a guess."""
+    """Raises ClusterError."""
     try:
         return network.run(_read(client, key))
     except (ClusterError, StoppedError) as error:
-        log.warning("%s/%s cannot be read: %s", *key, str(error) or "told to stop")
-        return None
+        raise ClusterError(
+            f"{'/'.join(key)} cannot be read: {str(error) or 'told to stop'}"
+        ) from None
 
 
 async def wait_for_a_replacement(client: ApiClient, flights: Sequence[InFlight]) -> None:

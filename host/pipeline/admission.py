@@ -112,11 +112,9 @@ class Admission:
         if self.ports.evictor is None:
             return allowances.disruptions.forecast(pod)[0]
 
-        def last_check() -> Refused | None:
-            # Writing the ledger takes time, so the pod is looked at again afterwards.
-            changed = partial(self._changed, pod)
-            return changed() or allowances.pacing.write_ahead(pod, self.step.name) or changed()
-
+        last_check = partial(
+            allowances.pacing.clear_to_go, partial(self._changed, pod), pod, self.step.name
+        )
         # The API server judges budgets: operators rely on seeing evictions that it will refuse.
         refused = self.ports.evictor.evict(entry, last_check)
         if refused and refused.code is Code.DISRUPTION_BUDGET:

@@ -155,7 +155,9 @@ class _Cycle:
 
     def _migrations_with(self, allowances: Allowances, ports: Ports) -> Migrations:
         flights = Flights(allowances.pacing, self._journal, background=self._extent.background)
-        return Migrations(self._policy, flights, allowances.pacing, ports, self._journal)
+        return Migrations(
+            self._policy, flights, allowances.pacing, allowances.disruptions, ports, self._journal
+        )
 
     def _run(
         self, view: ProfileView, step: Step, allowances: Allowances, ports: Ports

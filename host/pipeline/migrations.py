@@ -17,6 +17,7 @@ from host.cluster.snapshot import PodRecord
 from host.durations import parse_duration
 from host.errors import StrategyError
 from host.pipeline.disclosure import Disclosure
+from host.pipeline.disruptions import Disruptions
 from host.pipeline.flights import Flights
 from host.pipeline.journal import Journal
 from host.pipeline.ledger import Flight
@@ -39,6 +40,7 @@ class Migrations:
     policy: Policy
     flights: Flights
     pacing: Pacing
+    disruptions: Disruptions
     ports: Ports
     journal: Journal
     # Each failed start holds its share of the limits, so a dead webhook gets only one.
@@ -74,7 +76,7 @@ class Migrations:
         if evictor is None:
             return None
         changed = partial(view.protections.changed_since, record.view, self.ports.latest)
-        if refused := changed() or self.pacing.write_ahead() or changed() or evictor.halted():
+        if refused := self.pacing.clear_to_go(changed) or evictor.halted():
             del self.flights.all[entry.uid]
             return refused
         try:
@@ -197,9 +199,6 @@ class Migrations:
                 return Refused(Code.MIGRATION_FAILED, message)
             return protections.changed_since(original.view, latest)
 
-        def last_check() -> Refused | None:
-            return changed() or self.pacing.write_ahead() or changed()
-
         refused = (
             _out_of_reach(original.view, vetoes.view)
             or protections.changed_since(original.view, lambda key: original)
@@ -208,7 +207,9 @@ class Migrations:
             or vetoes.refusal(entry, tuple)
         )
         if evictor and not refused:
-            refused = evictor.evict(entry, last_check)
+            refused = evictor.evict(entry, partial(self.pacing.clear_to_go, changed))
+        elif not refused:
+            refused = self.disruptions.forecast(original.view)[0]
         if refused:
             self.journal.refused(entry, refused)
             return False

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from host.errors import ClusterError
 from host.pipeline.ledger import (
     MAX_LEDGER_BYTES,
     Entry,
@@ -82,7 +83,7 @@ class Pacing:
         )
         return self.closed() or limited or None
 
-    def write_ahead(self, pod: Pod | None = None, strategy: str = "") -> Refused | None:
+    def _write_ahead(self, pod: Pod | None, strategy: str) -> Refused | None:
         """Saving also proves that the ledger can be written, and that no one else is using it."""
         ahead = []
         if pod is not None and self._document.rate_limits:
@@ -93,6 +94,15 @@ class Pacing:
             )
         self._save(text)
         return self.closed()
+
+    def clear_to_go(
+        self, changed: Callable[[], Refused | None], pod: Pod | None = None, strategy: str = ""
+    ) -> Refused | None:
+        """The last check. Writing the ledger takes time, so `changed` is asked again after it."""
+        try:
+            return changed() or self._write_ahead(pod, strategy) or changed()
+        except ClusterError as error:
+            return Refused(Code.API_ERROR, str(error))
 
     def spend(self, eviction: Eviction, workload: str, *, under_way: bool = False) -> None:
         """One that is under way counts in this cycle, but is not written down until it ends."""

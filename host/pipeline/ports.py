@@ -84,7 +84,7 @@ class Ports:
     ledger: LedgerStore
     evictor: Evictor | None = None
     observer: Observer = field(default_factory=Observer)
-    # The pod of this name as a watch-fed cache has it now, where there is such a cache.
+    # The pod of this name as it is now, where that can be told. Raises ClusterError.
     latest: Callable[[Key], PodRecord | None] | None = None
     # Without one, time stands still at the `now` of the cycle.
     clock: Callable[[], datetime] | None = None

@@ -8,7 +8,7 @@ from tests.moving.movers import moving_policy
 from tests.moving.pods import MOVABLE, bare, mounting
 from tests.support.policies import EVERY_RUNNING_POD, profile
 from webhook_sdk import evict, strategy
-from webhook_sdk.testing import NOW, node, pod
+from webhook_sdk.testing import NOW, disruption_budget, node, pod
 
 NODES = [node("n1"), node("n2")]
 BEGAN = {"migration": "Mover", "newestPod": NOW.timestamp() - 3600}
@@ -119,6 +119,13 @@ def test_the_original_goes_only_for_a_new_ready_pod(cli, url, state, seconds_lef
     outcome = cli.plan(moving_policy(url, {}), objects)
     assert states(outcome.report).get("solo") == after
     assert outcome.evicted == ([] if after else ["solo"])
+
+
+def test_a_plan_foresees_that_a_budget_keeps_the_original(cli, url):
+    solo, copy = bare("solo"), bare("copy", "n2", age="1s")
+    ledger = ledger_with(solo, "Waiting", replacement="copy", **BEGAN)
+    objects = [*NODES, solo, copy, ledger, disruption_budget("guard", selector=MOVABLE)]
+    assert cli.plan(moving_policy(url, {}), objects).refused == {"solo": "PodDisruptionBudget"}
 
 
 def test_deleting_the_original_clears_a_failure_up_as_a_failure(cli, url):
