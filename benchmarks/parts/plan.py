@@ -12,6 +12,8 @@ from benchmarks.progress import say
 from benchmarks.setting import Setting
 
 _CASES = {"normal": None, "no pod fits": nothing_fits, "PDBs exhausted": budgets_exhausted}
+# Single timings vary by a third on a shared machine, so the median counts.
+_RUNS = 3
 
 
 def measure(setting: Setting) -> Iterator[Figure]:
@@ -30,12 +32,14 @@ def measure(setting: Setting) -> Iterator[Figure]:
 
 
 def _run(setting: Setting, case: str, cluster: Path) -> PlanRun:
-    policy = setting.live_policy()
-    if (change := _CASES[case]) is None:
-        return run_plan(setting, policy, cluster)
-    variant = write_items(setting.new_file(".json"), change(cluster))
-    run = run_plan(setting, policy, variant)
-    variant.unlink()
-    if run.evictions:
+    policy, change = setting.live_policy(), _CASES[case]
+    file = write_items(setting.new_file(".json"), change(cluster)) if change else cluster
+    runs = sorted(
+        (run_plan(setting, policy, file) for _ in range(_RUNS)), key=lambda run: run.seconds
+    )
+    run = runs[_RUNS // 2]
+    if change:
+        file.unlink()
+    if change and run.evictions:
         raise MeasurementError(f"{case}, yet the plan has {run.evictions} evictions")
     return run

@@ -1,5 +1,6 @@
 """The commands that show what a policy would do: plan, explain and simulate."""
 
+import gc
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,7 +44,11 @@ def _scene(
 ) -> Iterator[tuple[Scene, Progress]]:
     policy = policy_from(flags, catalog)
     extent = Extent(always_predict=predict, background=evicts_in_background(flags))
-    with Network() as network, Progress(wanted=flags.v < 1 and flags.snapshot != "-") as progress:
+    with (
+        _fewer_collections(),
+        Network() as network,
+        Progress(wanted=flags.v < 1 and flags.snapshot != "-") as progress,
+    ):
         transports = Transports(network, flags.record_dir, progress)
         if flags.snapshot is None:
             progress.stage("Reading the cluster")
@@ -56,6 +61,17 @@ def _scene(
             ports = offline_ports(policy, snapshot, transports)
         progress.stage("Planning")
         yield Scene(policy, snapshot, flags.now or datetime.now(UTC), ports, extent), progress
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Each pass of the collector walks lists of all pods, and finds next to nothing."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def plan_flags(parser: f.Parser) -> None:

@@ -1,6 +1,6 @@
 """What becomes of each decision of one run of a strategy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -45,7 +45,7 @@ class Admission:
     def journal(self) -> Journal:
         return self.migrations.journal
 
-    def admit(self, decisions: Sequence[Decision], offered: Sequence[Pod]) -> bool:
+    def admit(self, decisions: Sequence[Decision], offered: Collection[str]) -> bool:
         """Carry out one round. Returns whether a refusal came that the plan did not expect."""
         proposals, strays = screen(decisions, offered, self.outcomes, self.view, self.step.name)
         for stray in strays:

@@ -105,8 +105,15 @@ class Gate:
             self.allowances.pacing.rates,
             self.allowances.pacing.now(),
         )
-        nodes, namespaces = {pod.node for pod in pods}, {pod.namespace for pod in pods}
-        keys = sorted({pod.disruption_budget for pod in pods if pod.disruption_budget})
+        nodes = namespaces = set[str]()
+        if limits.apply_to(self._step) or self.allowances.pacing.applies:
+            nodes, namespaces = {pod.node for pod in pods}, {pod.namespace for pod in pods}
+        spendable = (
+            pods
+            if "forecasts" in self._step.settings.include and self.allowances.disruptions.exist
+            else ()
+        )
+        keys = sorted({pod.disruption_budget for pod in spendable if pod.disruption_budget})
         return Budget(
             total=self.total_left(),
             nodes=_least(limits.left_by_node(nodes), rates.left("Node", nodes, now)),

@@ -25,16 +25,18 @@ class Offer:
         self._view, self._step, self._now = view, step, now
         self._dry_run = dry_run or step.settings.dry_run
         disclosure = Disclosure(step.settings, view.state.snapshot)
-        records, passed_over = view.candidates, []
+        self.records, passed_over = view.candidates, []
         if disclosure.narrows:
-            passed_over = [record for record in records if not disclosure.selects(record.view)]
-            records = [record for record in records if disclosure.selects(record.view)]
-        self.candidates = disclosure.pods(records)
+            self.records = {
+                uid: r for uid, r in view.candidates.items() if disclosure.selects(r.view)
+            }
+            passed_over = [r for uid, r in view.candidates.items() if uid not in self.records]
+        self.candidates = disclosure.pods(self.records.values())
         self._nodes = disclosure.nodes(view.nodes)
         self._others: list[Pod] = []
         self._namespaces: dict[str, Labels] = {}
         if "otherPods" in step.settings.include:
-            others = disclosure.pods((*view.protected, *passed_over))
+            others = disclosure.pods((*view.protected.values(), *passed_over))
             self._others = [
                 p for p in others if p.active and disclosure.sees_namespace(p.namespace)
             ]

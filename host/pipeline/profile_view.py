@@ -10,7 +10,7 @@ from host.cluster.snapshot import PodRecord
 from host.logs import log
 from host.pipeline.protections import Protections
 from host.pipeline.report import Code, Refused
-from host.pipeline.state import ClusterState
+from host.pipeline.state import ClusterState, less
 from host.policy.model import Profile
 from webhook_sdk import LabelSelector, NodeSet, Pod, selects
 from webhook_sdk.selectors import parse_selector
@@ -40,14 +40,11 @@ class ProfileView:
         # Evictions only make room, so a kind of pod that fitted before still does.
         self._roomy: set[Hashable] = earlier._roomy if earlier else set()
         self._cramped: dict[Hashable, dict[str, bool]] = {}
-        self.candidates: list[PodRecord]
-        self.protected: list[PodRecord]
+        self.candidates: dict[str, PodRecord]
+        self.protected: dict[str, PodRecord]
         if earlier and profile.evictor.min_replicas < 2:
-            gone = {pod.uid for pod in state.gone}
-            self.candidates = [
-                record for record in earlier.candidates if record.view.uid not in gone
-            ]
-            self.protected = [record for record in earlier.protected if record.view.uid not in gone]
+            self.candidates = less(earlier.candidates, state.gone)
+            self.protected = less(earlier.protected, state.gone)
         else:
             self.candidates, self.protected = self._partition(verbose=earlier is None)
 
@@ -88,17 +85,17 @@ class ProfileView:
         nodes = self.state.ready_nodes(parse_selector(self.profile.evictor.node_selector))
         return self.state.node_index.named(node.name for node in nodes)
 
-    def _partition(self, *, verbose: bool) -> tuple[list[PodRecord], list[PodRecord]]:
+    def _partition(self, *, verbose: bool) -> tuple[dict[str, PodRecord], dict[str, PodRecord]]:
         names, why_protected = {node.name for node in self.nodes}, self.protections.why_protected
         verbose = verbose and log.isEnabledFor(logging.DEBUG)
-        candidates, protected = [], []
-        for record in self.state.pods:
+        candidates, protected = {}, {}
+        for uid, record in self.state.by_uid.items():
             if record.view.node not in names:
                 continue
             if (reason := why_protected(record)) is None:
-                candidates.append(record)
+                candidates[uid] = record
                 continue
-            protected.append(record)
+            protected[uid] = record
             if verbose:
                 log.debug("%s/%s is protected: %s", record.view.namespace, record.view.name, reason)
         return candidates, protected

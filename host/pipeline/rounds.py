@@ -26,7 +26,7 @@ def run_rounds(offer: Offer, admission: Admission) -> int:
             for note in list(notes)[:MAX_WARNINGS]:
                 warn(printable(note, MAX_REASON))
             decisions = [decision for reply in replies for decision in reply.evictions or ()]
-            surprised = admission.admit(decisions, offer.candidates)
+            surprised = admission.admit(decisions, offer.records)
             wanted = surprised and replies[0].replan and offer.allows_replanning
             if (
                 not wanted

@@ -1,6 +1,6 @@
 """Sorting a reply's decisions into those on offered pods, and the rest."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from typing import NamedTuple
 
 from host.cluster.snapshot import PodRecord
@@ -27,7 +27,7 @@ class Proposal(NamedTuple):
 
 def screen(
     decisions: Sequence[Decision],
-    offered: Sequence[Pod],
+    offered: Collection[str],
     decided: Container[str],
     view: ProfileView,
     strategy: str,
@@ -35,14 +35,13 @@ def screen(
     """Raises StrategyError."""
     if len(decisions) > len(offered) + MAX_STRAY_DECISIONS:
         raise StrategyError(f"it made {len(decisions):,} decisions on {len(offered):,} candidates")
-    uids = {pod.uid for pod in offered} if decisions else set()
     proposals: dict[str, Proposal] = {}
     strays = []
     for decision in decisions:
         uid, record = decision.pod_uid, view.state.by_uid.get(decision.pod_uid)
         pod = record.view if record else Pod(uid=printable(uid, 64), namespace="", name="")
         entry = entry_for(pod, view.profile.name, strategy, decision)
-        if record is None or uid not in uids:
+        if record is None or uid not in offered:
             strays.append((entry, Refused(Code.NOT_OFFERED, _why_not_offered(record, view))))
         elif uid in proposals or uid in decided:
             strays.append((entry, Refused(Code.DUPLICATE, "it was named before")))

@@ -1,6 +1,7 @@
 """The cluster as the next strategy sees it: the snapshot, less the pods evicted so far."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 
@@ -17,11 +18,12 @@ class ClusterState:
     def __init__(
         self,
         snapshot: Snapshot,
-        pods: tuple[PodRecord, ...],
+        by_uid: dict[str, PodRecord],
         nodes: dict[str, Node],
         gone: tuple[Pod, ...] = (),
     ) -> None:
-        self.snapshot, self.pods, self.nodes, self.gone = snapshot, pods, nodes, gone
+        self.snapshot, self.by_uid, self.nodes, self.gone = snapshot, by_uid, nodes, gone
+        self.pods = by_uid.values()
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "ClusterState":
@@ -35,7 +37,7 @@ class ClusterState:
             )
             for node in snapshot.nodes
         }
-        return cls(snapshot, snapshot.pods, nodes)
+        return cls(snapshot, {record.view.uid: record for record in snapshot.pods}, nodes)
 
     def without(self, gone: list[Pod]) -> "ClusterState":
         if not gone:
@@ -45,9 +47,7 @@ class ClusterState:
             requested = dict(nodes[pod.node].requested)
             _add(requested, pod, -1)
             nodes[pod.node] = replace(nodes[pod.node], requested=FrozenDict(requested))
-        uids = {pod.uid for pod in gone}
-        pods = tuple([record for record in self.pods if record.view.uid not in uids])
-        return ClusterState(self.snapshot, pods, nodes, (*self.gone, *gone))
+        return ClusterState(self.snapshot, less(self.by_uid, gone), nodes, (*self.gone, *gone))
 
     def ready_nodes(self, selector: LabelSelector) -> list[Node]:
         return [node for node in self._ready if selects(selector, node.labels)]
@@ -64,10 +64,6 @@ class ClusterState:
     def fit(self) -> Fit:
         views = [record.view for record in self.pods]
         return Fit(self.node_index, views, self.snapshot.namespace_labels)
-
-    @cached_property
-    def by_uid(self) -> dict[str, PodRecord]:
-        return {record.view.uid: record for record in self.pods}
 
     @cached_property
     def by_key(self) -> dict[Key, PodRecord]:
@@ -89,6 +85,14 @@ class ClusterState:
         return Counter(
             (owner.uid, pod.active and not pod.terminating) for pod in views for owner in pod.owners
         )
+
+
+def less(records: dict[str, PodRecord], gone: Iterable[Pod]) -> dict[str, PodRecord]:
+    """Copying a map is many times faster than filtering 150,000 pods."""
+    remaining = records.copy()
+    for pod in gone:
+        remaining.pop(pod.uid, None)
+    return remaining
 
 
 def _add(total: dict[str, int], pod: Pod, sign: int) -> None:
