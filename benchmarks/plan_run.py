@@ -50,3 +50,11 @@ def run_plan(
         refusals=dict(Counter(refusal["code"] for refusal in report["refusals"])),
         most_candidates=max((run["candidates"] for run in report["strategies"]), default=0),
     )
+
+
+def median_plan(
+    setting: Setting, policy: Path, snapshot: Path, program: Sequence[str | Path] = (HOST,)
+) -> PlanRun:
+    """Of three runs, since single timings vary by a third on a shared machine."""
+    runs = [run_plan(setting, policy, snapshot, program) for _ in range(3)]
+    return sorted(runs, key=lambda run: run.seconds)[1]

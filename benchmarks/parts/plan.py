@@ -7,13 +7,11 @@ from pathlib import Path
 from benchmarks.cluster_file import write_items
 from benchmarks.figures import Figure, MeasurementError, ratio
 from benchmarks.hard_cases import budgets_exhausted, nothing_fits
-from benchmarks.plan_run import PlanRun, run_plan
+from benchmarks.plan_run import PlanRun, median_plan
 from benchmarks.progress import say
 from benchmarks.setting import Setting
 
 _CASES = {"normal": None, "no pod fits": nothing_fits, "PDBs exhausted": budgets_exhausted}
-# Single timings vary by a third on a shared machine, so the median counts.
-_RUNS = 3
 
 
 def measure(setting: Setting) -> Iterator[Figure]:
@@ -34,10 +32,7 @@ def measure(setting: Setting) -> Iterator[Figure]:
 def _run(setting: Setting, case: str, cluster: Path) -> PlanRun:
     policy, change = setting.live_policy(), _CASES[case]
     file = write_items(setting.new_file(".json"), change(cluster)) if change else cluster
-    runs = sorted(
-        (run_plan(setting, policy, file) for _ in range(_RUNS)), key=lambda run: run.seconds
-    )
-    run = runs[_RUNS // 2]
+    run = median_plan(setting, policy, file)
     if change:
         file.unlink()
     if change and run.evictions:
