@@ -6,7 +6,7 @@ rateLimits:
 safety:
   placementCheck: true
   maxUnavailablePerWorkload: 2
-  ledger: kube-system/descheduler-ledger
+  ledger: kube-system/descheduler-rebalance
 profiles:
   - name: rebalance
     pluginConfig:

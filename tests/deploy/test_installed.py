@@ -62,15 +62,16 @@ class Release:
 
 
 @contextmanager
-def released(cluster, folder):
+def released(cluster, folder, *, restarts=False):
     with ExitStack() as stack:
         yield Release(cluster, folder, stack)
-        denied = [
-            entry["requestURI"]
-            for entry in cluster.audit()
-            if entry["user"].get("username") == ACCOUNT and entry["responseStatus"]["code"] == 403
-        ]
-        assert denied == []
+        denied, allowed = set(), set()
+        for entry in cluster.audit():
+            if entry["user"].get("username") == ACCOUNT:
+                action = entry["verb"], entry["requestURI"].partition("?")[0]
+                (denied if entry["responseStatus"]["code"] == 403 else allowed).add(action)
+        # A server that is starting denies everything until it has read its roles.
+        assert (denied - allowed if restarts else denied) == set()
 
 
 @pytest.fixture
@@ -187,7 +188,7 @@ def test_a_restart_of_the_api_server_is_survived(tmp_path):
     (tmp_path / "plane").mkdir()
     with (
         ControlPlane(tmp_path / "plane", controllers=False) as cluster,
-        released(cluster, tmp_path) as release,
+        released(cluster, tmp_path, restarts=True) as release,
     ):
         cluster.api.add(node("n1"), node("n2"))
         release.install(
