@@ -1,7 +1,6 @@
 """Building the requests that a strategy gets."""
 
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
@@ -13,6 +12,7 @@ from host.pipeline.measured import measured_nodes, measured_pods
 from host.pipeline.ports import Usage
 from host.pipeline.profile_view import ProfileView
 from host.policy.model import Step
+from host.strategies.pods import by_node
 from webhook_sdk import Node, Outcome, Pod, StrategyRequest
 from webhook_sdk.shapes import Labels
 from webhook_sdk.wire import REPLAN
@@ -23,7 +23,7 @@ class Offer:
 
     def __init__(self, view: ProfileView, step: Step, now: datetime, *, dry_run: bool) -> None:
         self._view, self._step, self._now = view, step, now
-        self._dry_run = dry_run or step.settings.dry_run
+        self._dry_run = dry_run
         disclosure = Disclosure(step.settings, view.state.snapshot)
         self.records, passed_over = view.candidates, []
         if disclosure.narrows:
@@ -93,21 +93,18 @@ class Offer:
         if settings.scope == "Cluster":
             yield self._nodes, pods, self._others
             return
-        nodes, others = {node.name: node for node in self._nodes}, _by_node(self._others)
-        groups = [group for _, group in sorted(_by_node(pods).items())]
+        nodes, others = {node.name: node for node in self._nodes}, by_node(self._others)
+        groups = [group for _, group in sorted(by_node(pods).items())]
         if settings.scope == "Pod":
             groups = [[pod] for group in groups for pod in group]
         for batch in _packed(groups, settings.batch_size):
             names = sorted({pod.node for pod in batch})
             batch.sort(key=lambda pod: (pod.namespace, pod.name))
-            yield [nodes[n] for n in names], batch, [pod for n in names for pod in others[n]]
-
-
-def _by_node(pods: Sequence[Pod]) -> dict[str, list[Pod]]:
-    groups = defaultdict(list)
-    for pod in pods:
-        groups[pod.node].append(pod)
-    return groups
+            yield (
+                [nodes[n] for n in names],
+                batch,
+                [pod for n in names for pod in others.get(n, ())],
+            )
 
 
 def _packed(groups: list[list[Pod]], size: int) -> Iterator[list[Pod]]:
