@@ -1,5 +1,6 @@
 """Waiting for work that may never end."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -22,6 +23,11 @@ def in_daemon_thread(function: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def answer_promptly() -> None:
+    """An answer needs the interpreter several times, and a busy cycle yields it only this often."""
+    sys.setswitchinterval(0.0005)
 
 
 class StoppedError(Exception):

@@ -1,4 +1,4 @@
-"""Write strategies, vetoes and migration webhooks for descheduler-host.
+"""Write strategies and the other kinds of webhook for descheduler-host.
 
 The names in `__all__` are the public API, with `webhook_sdk.testing`. Other modules may change.
 """
@@ -12,16 +12,20 @@ from webhook_sdk.fit import Fit
 from webhook_sdk.functions import (
     Args,
     Declined,
+    Handover,
     Migration,
+    NotYet,
     Ranker,
     Strategy,
     UsageQuery,
     Veto,
+    handover,
     migration,
     ranker,
     strategy,
     veto,
 )
+from webhook_sdk.handover_wire import HandoverRequest, HandoverResponse
 from webhook_sdk.layout import Layout
 from webhook_sdk.migration_wire import MigrationQuery, MigrationRequest, MigrationResponse
 from webhook_sdk.node_index import NodeIndex, NodeSet
@@ -57,6 +61,7 @@ from webhook_sdk.views import (
 )
 from webhook_sdk.wire import (
     Budget,
+    Cause,
     Decision,
     Group,
     Objection,
@@ -70,15 +75,17 @@ from webhook_sdk.wire import (
 )
 
 __all__ = [
-    "Affinity", "Args", "ArgumentError", "Budget", "Condition", "Container", "Decision", "Declined",
-    "Duration", "Fit", "Gang", "Group", "HostPort",
+    "Affinity", "Args", "ArgumentError", "Budget", "Cause", "Condition", "Container", "Decision",
+    "Declined", "Duration", "Fit", "Gang", "Group", "Handover", "HandoverRequest",
+    "HandoverResponse", "HostPort",
     "LabelSelector", "Layout", "Meta", "Migration", "MigrationQuery",
     "MigrationRequest", "MigrationResponse", "Node", "NodeAffinity", "NodeIndex", "NodeSelector",
-    "NodeSelectorTerm", "NodeSet", "Objection", "Outcome", "Owner", "PastDecision", "Plan", "Pod",
-    "PodAffinity", "PodAffinityTerm", "PodIndex", "PreferredTerm", "ProposedEviction",
+    "NodeSelectorTerm", "NodeSet", "NotYet", "Objection", "Outcome", "Owner", "PastDecision",
+    "Plan", "Pod", "PodAffinity", "PodAffinityTerm", "PodIndex", "PreferredTerm",
+    "ProposedEviction",
     "RankRequest", "RankResponse", "Ranker", "Requirement", "State", "Strategy", "StrategyRequest",
     "StrategyResponse", "Summary", "Taint", "Toleration", "TopologySpreadConstraint", "Totals",
     "UsageQuery", "Veto", "VetoRequest", "VetoResponse", "WeightedPodAffinityTerm", "Workload",
-    "evict", "eviction_order", "keep", "migration", "parse_duration", "ranker", "selector_problem",
-    "selects", "strategy", "tolerates", "veto",
+    "evict", "eviction_order", "handover", "keep", "migration", "parse_duration", "ranker",
+    "selector_problem", "selects", "strategy", "tolerates", "veto",
 ]  # fmt: skip

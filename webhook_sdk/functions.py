@@ -1,4 +1,4 @@
-"""Strategies, vetoes, rankers and migration webhooks as typed Python functions."""
+"""Strategies, vetoes, rankers, migrations and handovers as typed Python functions."""
 
 import inspect
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping, Sequence
@@ -10,6 +10,7 @@ from msgspec import Struct
 from webhook_sdk.annotation_keys import matcher_of
 from webhook_sdk.conform import ArgumentError, conform
 from webhook_sdk.decisions import Plan, names_in
+from webhook_sdk.handover_wire import HandoverRequest, HandoverResponse
 from webhook_sdk.migration_wire import MigrationQuery, MigrationRequest, MigrationResponse
 from webhook_sdk.rank_wire import RankRequest, RankResponse
 from webhook_sdk.responses import Part, UnsupportedError, parts_of, strategy_response
@@ -27,9 +28,17 @@ Include = Literal["otherPods", "forecasts", MorePods, "history"]
 ExtensionPoint = Literal["deschedule", "balance"]
 
 Asked = TypeVar(
-    "Asked", StrategyRequest, VetoRequest, RankRequest, MigrationRequest, MigrationQuery
+    "Asked",
+    StrategyRequest,
+    VetoRequest,
+    RankRequest,
+    MigrationRequest,
+    MigrationQuery,
+    HandoverRequest,
 )
-Answer = TypeVar("Answer", StrategyResponse, VetoResponse, RankResponse, MigrationResponse)
+Answer = TypeVar(
+    "Answer", StrategyResponse, VetoResponse, RankResponse, MigrationResponse, HandoverResponse
+)
 
 
 class Args(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -197,7 +206,33 @@ class Migration(_Handler[MigrationRequest, MigrationResponse]):
         )
 
 
-Function = Strategy | Veto | Ranker | Migration
+@dataclass(frozen=True)
+class NotYet:
+    """A handover's answer while its phase is not over. The host asks again."""
+
+    reason: str = ""
+    retry_after_seconds: float | None = None
+
+
+class Handover(_Handler[HandoverRequest, HandoverResponse]):
+    """What `@handover` makes. Call it with a HandoverRequest to get the HandoverResponse."""
+
+    def _respond(self, request: HandoverRequest, result: Any) -> HandoverResponse:
+        # A forgotten `return` must not pass for a phase that is over.
+        if not isinstance(result, bool | NotYet):
+            raise TypeError(f"{self.name} must return True, False or NotYet(...), not {result!r}")
+        waiting = result if isinstance(result, NotYet) else NotYet()
+        return HandoverResponse(
+            api_version=API_VERSION,
+            kind="HandoverResponse",
+            uid=request.uid,
+            done=result is True,
+            retry_after_seconds=waiting.retry_after_seconds,
+            reason=waiting.reason,
+        )
+
+
+Function = Strategy | Veto | Ranker | Migration | Handover
 
 
 def strategy(
@@ -263,6 +298,17 @@ def migration(
         return made
 
     return decorate
+
+
+def handover(
+    name: str | None = None, *, annotations: Sequence[str] = ()
+) -> Callable[[Callable[..., Any]], Handover]:
+    """Make a handover webhook of a function that returns True once `request.phase` is over.
+
+    Until then the function returns False or NotYet(reason), and the host calls it again.
+    """
+    _require_parentheses(name, "handover")
+    return lambda function: Handover(function, name, annotations)
 
 
 def _require_among(include: Sequence[str], words: Any) -> None:

@@ -1,4 +1,4 @@
-"""An HTTP server for strategies, vetoes and migration webhooks."""
+"""An HTTP server for strategies and the other kinds of webhook."""
 
 import asyncio
 import hmac
@@ -20,7 +20,8 @@ import msgspec
 from aiohttp import web
 
 from webhook_sdk.conform import ConformError
-from webhook_sdk.functions import Function, Migration, Ranker, Strategy
+from webhook_sdk.functions import Function, Handover, Migration, Ranker, Strategy, Veto
+from webhook_sdk.handover_wire import HandoverRequest
 from webhook_sdk.migration_wire import MigrationQuery, MigrationRequest
 from webhook_sdk.rank_wire import RankRequest
 from webhook_sdk.responses import UnsupportedError
@@ -29,6 +30,13 @@ from webhook_sdk.wire import MAX_REQUEST_BYTES, StrategyRequest, VetoRequest
 T = TypeVar("T")
 
 log = logging.getLogger("webhook_sdk")
+
+_REQUESTS: dict[type, type] = {
+    Strategy: StrategyRequest,
+    Veto: VetoRequest,
+    Ranker: RankRequest,
+    Handover: HandoverRequest,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +53,7 @@ class _Addressee(msgspec.Struct):
     veto: str = ""
     ranker: str = ""
     migration: str = ""
+    handover: str = ""
 
 
 class _MigrationKind(msgspec.Struct):
@@ -177,7 +186,7 @@ class _Handler:
         if function is None:
             named = msgspec.json.decode(body, type=_Addressee)
             function = self._functions.get(
-                named.strategy or named.veto or named.ranker or named.migration
+                named.strategy or named.veto or named.ranker or named.migration or named.handover
             )
         if function is None:
             raise web.HTTPNotFound(text=f"post to one of /{', /'.join(self._functions)}")
@@ -185,10 +194,7 @@ class _Handler:
             if msgspec.json.decode(body, type=_MigrationKind).kind == "MigrationQuery":
                 return function.find, msgspec.json.decode(body, type=MigrationQuery)
             return function, msgspec.json.decode(body, type=MigrationRequest)
-        if isinstance(function, Strategy):
-            return function, msgspec.json.decode(body, type=StrategyRequest)
-        kind = RankRequest if isinstance(function, Ranker) else VetoRequest
-        return function, msgspec.json.decode(body, type=kind)
+        return function, msgspec.json.decode(body, type=_REQUESTS[type(function)])
 
 
 async def _in_own_thread(work: Callable[[], T]) -> T:

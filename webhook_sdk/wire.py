@@ -102,6 +102,19 @@ class PastDecision(Record, frozen=True, kw_only=True, rename=_with_pod_uid):
     """The `now` of the run that evicted the pod or refused to."""
 
 
+class Cause(Record, frozen=True, kw_only=True):
+    """Why a strategy is being asked."""
+
+    kind: str = "Tick"
+    """Tick for the timer, a single run or a plan. Trigger for a call to the API. NodeEvent for a
+    change of nodes. RunAgain if the strategy has asked for it. FollowUp if something that held its
+    decisions back has changed."""
+    nodes: tuple[str, ...] = ()
+    """The nodes that the trigger named, or that have changed."""
+    data: Mapping[str, Any] = {}
+    """The `data` of the trigger's body."""
+
+
 class Request(Record, frozen=True, kw_only=True):
     """What every request carries."""
 
@@ -172,6 +185,8 @@ class StrategyRequest(Request, frozen=True, kw_only=True):
     """LeastAllocated or MostAllocated, by each `schedulerName` that means kube-scheduler."""
     scheduler_versions: tuple[int, ...] = ()
     """The lowest and the highest minor version of Kubernetes that the scheduler may have."""
+    cause: Cause = Cause()
+    """Why the strategy is being asked."""
 
 
 class Decision(

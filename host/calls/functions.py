@@ -10,7 +10,7 @@ import msgspec
 from host.calls.replies import decode_reply
 from host.cycle.ports import Reply
 from host.errors import StrategyError
-from host.strategies import BUILT_IN
+from host.strategies import BUILT_IN, DRAINING
 from host.threads import Stop, in_daemon_thread
 from webhook_sdk.responses import UnsupportedError
 from webhook_sdk.wire import Request
@@ -40,7 +40,7 @@ def _answer(
 ) -> Reply:
     try:
         reply: Reply = function(request)
-        if function is BUILT_IN.get(name):
+        if function is BUILT_IN.get(name) or function in DRAINING:
             return reply
         # Python does not enforce the types of a plugin's decisions, so the decoder does.
         return decode_reply(msgspec.json.encode(reply), kind, request.uid)

@@ -8,7 +8,13 @@ import msgspec
 
 from host.cycle.ports import Reply
 from host.errors import StrategyError
-from webhook_sdk import MigrationResponse, RankResponse, StrategyResponse, VetoResponse
+from webhook_sdk import (
+    HandoverResponse,
+    MigrationResponse,
+    RankResponse,
+    StrategyResponse,
+    VetoResponse,
+)
 from webhook_sdk.wire import API_VERSION
 
 
@@ -24,6 +30,7 @@ EXTENSION_POINTS: dict[type, ExtensionPoint] = {
     VetoResponse: ExtensionPoint("wire/v1/veto-response", replayable=True),
     RankResponse: ExtensionPoint("wire/v1/rank-response", replayable=True),
     MigrationResponse: ExtensionPoint("wire/v1/migration-response", replayable=False),
+    HandoverResponse: ExtensionPoint("wire/v1/handover-response", replayable=False),
 }
 
 

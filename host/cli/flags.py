@@ -87,6 +87,14 @@ def moment(text: str) -> datetime:
     return parsed
 
 
+def pod_key(text: str) -> tuple[str, str]:
+    namespace, _, name = text.partition("/")
+    if not namespace or not name:
+        example = f"default/{text.strip('/') or 'web-1'}"
+        raise argparse.ArgumentTypeError(f"expected a pod such as {example}")
+    return namespace, name
+
+
 def count(text: str) -> int:
     if not text.isascii() or not text.isdigit():
         raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, got {text!r}")
@@ -114,7 +122,7 @@ def add_policy(parser: Parser) -> None:
     )
 
 
-def add_cluster(parser: Parser) -> None:
+def add_cluster(parser: Parser, qps: float = 0) -> None:
     group = parser.add_argument_group("cluster")
     group.add_argument(
         "--kubeconfig",
@@ -124,8 +132,8 @@ def add_cluster(parser: Parser) -> None:
     )
     group.add_argument("--context", metavar="NAME", help="a context other than the current one")
     group.add_argument(
-        "--client-connection-qps", type=rate, default=0, metavar="RATE",
-        help="API requests a second (default 5; negative for no limit)",
+        "--client-connection-qps", type=rate, default=qps, metavar="RATE",
+        help=f"API requests a second (default {qps or 5}; negative for no limit)",
     )  # fmt: skip
     group.add_argument(
         "--client-connection-burst", type=count, default=0, metavar="N",

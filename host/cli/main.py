@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from host.cli import cleanup, commands, flags, history, pausing, previews, run
+from host.cli import cleanup, commands, draining, flags, history, pausing, previews, run
 from host.errors import HostError, InputError
 from host.logs import configure_logs, log
 from host.policy.catalog import Catalog
@@ -28,6 +28,10 @@ class Command(NamedTuple):
 
 EVICT = Command("Evict the pods that the policy's strategies choose.", run.add_flags, run.run)
 COMMANDS = {
+    "drain": Command(
+        "Empty nodes, starting each replacement first.", draining.drain_flags, draining.drain
+    ),
+    "move": Command("Ask a running host to move one pod.", draining.move_flags, draining.move),
     "plan": Command("Show what a cycle would evict.", previews.plan_flags, previews.plan),
     "explain": Command("Say why some pods go or stay.", previews.explain_flags, previews.explain),
     "simulate": Command(
@@ -68,6 +72,11 @@ def main(
         return 1
 
 
+def kubectl_safe_drain() -> int:
+    """kubectl lets no plugin take the name of a command of its own, such as `drain`."""
+    return main(["drain", *sys.argv[1:]])
+
+
 def _print_error(line: str) -> None:
     print(f"error: {printable(line)}", file=sys.stderr)
 
@@ -106,7 +115,9 @@ def _dispatch(arguments: list[str], catalog: Catalog) -> int:
     else:
         listing = "".join(f"\n  {name:<10}{other.summary}" for name, other in COMMANDS.items())
         command = EVICT
-        parser = flags.Parser(PROGRAM, command.summary, f"commands, none of which evicts:{listing}")
+        parser = flags.Parser(
+            PROGRAM, command.summary, f"commands, of which only drain and move evict:{listing}"
+        )
     command.add_flags(parser)
     flags.add_verbosity(parser)
     parsed = parser.read(arguments)

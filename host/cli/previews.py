@@ -1,6 +1,6 @@
 """The commands that show what a policy would do: plan, explain and simulate."""
 
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -11,7 +11,6 @@ from host.cli import flags as f
 from host.cli.inputs import cluster_from, policy_from
 from host.cli.service_flags import add_feature_gates
 from host.cluster.objects import Kind, Pod
-from host.cluster.records import Key
 from host.cluster.snapshot_file import load_snapshot
 from host.cycle.needs import kinds_needed
 from host.cycle.run import Extent
@@ -130,15 +129,8 @@ def _compare(flags: Namespace, catalog: Catalog) -> int:
 
 
 def explain_flags(parser: f.Parser) -> None:
-    parser.add_argument("pods", nargs="+", type=_pod_key, metavar="NAMESPACE/POD")
+    parser.add_argument("pods", nargs="+", type=f.pod_key, metavar="NAMESPACE/POD")
     _add_inputs(parser)
-
-
-def _pod_key(text: str) -> Key:
-    namespace, _, name = text.partition("/")
-    if not namespace or not name:
-        raise ArgumentTypeError(f"expected a pod such as default/{text.strip('/') or 'web-1'}")
-    return namespace, name
 
 
 def explain(flags: Namespace, catalog: Catalog) -> int:

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import signal
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from threading import current_thread, main_thread
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from host.calls.dispatch import Transports
 from host.cli import flags as f
 from host.cli import service_flags as s
 from host.cli.inputs import cluster_from, policy_from
+from host.cli.signals import stop_on_signals
 from host.memory import share_one_heap
 from host.net.network import Network
 from host.output.formats import print_result
 from host.policy.catalog import Catalog
-from host.threads import Stop, StoppedError
+from host.threads import StoppedError
 
 if TYPE_CHECKING:
     from host.service.metrics import Metrics
@@ -40,7 +38,7 @@ def run(flags: Namespace, catalog: Catalog) -> int:
     s.check_service_flags(flags)
     share_one_heap()
     with (
-        _stop_on_signals() as stop,
+        stop_on_signals() as stop,
         closing(Telemetry(s.tracing_from(flags), dry_run=flags.dry_run)) as telemetry,
         Network(stop) as network,
         suppress(StoppedError),
@@ -89,21 +87,3 @@ def _serve(flags: Namespace, catalog: Catalog, transports: Transports, metrics: 
         lease if elects else None,
         metrics,
     )
-
-
-@contextmanager
-def _stop_on_signals() -> Iterator[Stop]:
-    """The eviction under way is finished and reported. A second signal ends the process at once."""
-    stop = Stop()
-
-    def request_stop(number: int, frame: object) -> None:
-        stop.requested = True
-        signal.signal(number, signal.SIG_DFL)
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ()
-    previous = {number: signal.signal(number, request_stop) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from webhook_sdk import LabelSelector, Owner, Pod, Taint
@@ -18,19 +18,11 @@ DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 # With any other prefix, cluster-autoscaler would copy the taint to the nodes that it plans to add.
 BLOCKING_KEY = "status-taint.cluster-autoscaler.kubernetes.io/descheduler-host"
 TEMPLATE_HASH = "pod-template-hash"
+# The annotation on each of the host's evictions. It holds the signature of the host's ledger.
+EVICTED_BY = "descheduler-host.io/ledger"
 
 # The value of a taint that closes a node. Its key is the user's choice, so it tells nothing.
 _CLOSING = re.compile(r"descheduler-host\.([0-9a-f]{8})\.[0-9a-f]{8}")
-# Other tools set these on a node that they are draining, or that is about to go.
-_DRAINING = (
-    "ToBeDeletedByClusterAutoscaler",
-    "aws-node-termination-handler/",
-    "cloud.google.com/impending-node-termination",
-    "karpenter.sh/disrupt",
-    "node.cloudprovider.kubernetes.io/shutdown",
-    "node.kubernetes.io/out-of-service",
-    "node.kubernetes.io/unschedulable",
-)
 
 
 class Detachment(NamedTuple):
@@ -98,11 +90,3 @@ def closing_signature(taint: Taint) -> str | None:
     """None for a taint that no host has set."""
     found = _CLOSING.fullmatch(taint.value)
     return found[1] if found and taint.effect != "NoExecute" else None
-
-
-def why_being_drained(taint_keys: Iterable[str], *, cordoned: bool) -> str | None:
-    """A clause to follow the name of a node that is another tool's business."""
-    if cordoned:
-        return "is cordoned"
-    keys = (key for key in taint_keys if key.startswith(_DRAINING))
-    return next((f"is being drained by another tool (taint {key})" for key in keys), None)

@@ -484,6 +484,14 @@ class UpdateStrategy(Part, frozen=True):
             return "the strategy Recreate"
         return "maxSurge: 0" if self.rolling_update.max_surge in (0, "0%") else ""
 
+    def extra_pods(self, replicas: int) -> int:
+        """How many pods a rollout may add to the replicas. It is 1 where that cannot be read."""
+        most = "25%" if self.rolling_update.max_surge is None else self.rolling_update.max_surge
+        if isinstance(most, int):
+            return most
+        percent = most.removesuffix("%")[:9]
+        return -(-replicas * int(percent) // 100) if percent.isdecimal() else 1
+
 
 class ControllerSpec(Part, frozen=True):
     replicas: Int32 = 1

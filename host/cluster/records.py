@@ -75,6 +75,8 @@ class ControllerRecord(Struct, frozen=True, gc=False):
     deleted: bool
     # The setting that lets no pod run beyond its replicas, if any.
     forbids_extra_pods: str
+    # How many pods a rollout may add.
+    max_surge: int
     generation: int
     min_ready_seconds: int
     # Its controller has yet to act on a change of its spec.

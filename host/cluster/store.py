@@ -142,6 +142,7 @@ def _slim_other(item: ApiObject) -> Any:
                 template=item.spec.template.spec if item.spec.replicas else _NO_TEMPLATE,
                 deleted=deleted,
                 forbids_extra_pods=item.spec.strategy.forbids_extra_pods,
+                max_surge=item.spec.strategy.extra_pods(item.spec.replicas),
                 generation=metadata.generation,
                 min_ready_seconds=item.spec.min_ready_seconds,
                 unobserved=0 < item.status.observed_generation < metadata.generation,

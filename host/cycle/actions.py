@@ -7,7 +7,16 @@ from typing import NamedTuple
 from host.cluster.records import PodRecord
 from host.cycle.report import Eviction, Refused
 from host.policy.model import Step
-from webhook_sdk import MigrationQuery, MigrationRequest, MigrationResponse, Owner, Pod, Taint
+from webhook_sdk import (
+    HandoverRequest,
+    HandoverResponse,
+    MigrationQuery,
+    MigrationRequest,
+    MigrationResponse,
+    Owner,
+    Pod,
+    Taint,
+)
 
 
 class PodName(NamedTuple):
@@ -31,6 +40,13 @@ class EvictPod:
 
 
 @dataclass(frozen=True)
+class LetThrough:
+    """The guard is to allow another tool's eviction of the pod. Nothing is sent for this."""
+
+    entry: Eviction
+
+
+@dataclass(frozen=True)
 class EvictReplacement:
     """It takes back the pod that a surge has added."""
 
@@ -50,10 +66,21 @@ class QueryMigration:
 
 
 @dataclass(frozen=True)
+class CallHandover:
+    step: Step
+    request: HandoverRequest
+
+
+@dataclass(frozen=True)
 class ReadReplicas:
     """The pods that have the controller of these, from the API server and not from a cache."""
 
     known: Sequence[Pod]
+
+
+@dataclass(frozen=True)
+class Cordon:
+    node: str
 
 
 @dataclass(frozen=True)
@@ -125,7 +152,8 @@ class Ungate:
     pod: PodName
 
 
-NodeChange = CloseNode | BlockNode | UnblockNode | ReopenNode
+TaintChange = CloseNode | BlockNode | UnblockNode | ReopenNode
+NodeChange = TaintChange | Cordon
 Change = NodeChange | Tolerate | Detach | Reattach | MarkSurplus | UnmarkSurplus | Nominate | Ungate
 # These change nothing or undo something, so neither a pause nor a lost lease holds them back.
 Harmless = (
@@ -142,11 +170,14 @@ class Changes:
 
 
 Action = (
-    Change | Changes | EvictPod | EvictReplacement | CallMigration | QueryMigration | ReadReplicas
-)
+    Change | Changes | EvictPod | LetThrough | EvictReplacement
+    | CallMigration | QueryMigration | CallHandover | ReadReplicas
+)  # fmt: skip
 
 
 def is_harmless(action: Action) -> bool:
+    if isinstance(action, CallHandover):
+        return action.request.phase != "Prepare"
     parts = action.changes if isinstance(action, Changes) else [action]
     return all(isinstance(part, Harmless) for part in parts)
 
@@ -156,6 +187,6 @@ class Result(NamedTuple):
 
     of: Action
     refused: Refused | None = None
-    reply: MigrationResponse | None = None
+    reply: MigrationResponse | HandoverResponse | None = None
     error: str = ""
     pods: Sequence[PodRecord] = ()

@@ -24,6 +24,13 @@ class Declined(NamedTuple):
     refused: Refused
 
 
+class Delayed(NamedTuple):
+    """A pod of a drain waits for its turn. That is asked anew in each run, so it is no news."""
+
+    entry: Eviction
+    refused: Refused
+
+
 class GaveUp(NamedTuple):
     """The move will not happen, so its pod stays."""
 
@@ -69,4 +76,7 @@ class Warned(NamedTuple):
     is_error: bool = False
 
 
-Event = Moved | Declined | GaveUp | Ended | Noted | NodesClosed | HoldExpired | GroupEnded | Warned
+Event = (
+    Moved | Declined | Delayed | GaveUp | Ended | Noted
+    | NodesClosed | HoldExpired | GroupEnded | Warned
+)  # fmt: skip

@@ -60,7 +60,9 @@ class Fork:
         pod, surges = move.pod, move.method.starts_replacement_first
         starting = [pod] if surges and move.under_way and not move.replaced else []
         self.surging[pod.namespace] += starting
-        loss = {self.workloads.of(pod): int(self.workloads.is_available(pod) and not surges)}
+        # The snapshot counts the replacement of a surge that ends, so its original is a loss.
+        is_loss = move.takes_a_replica or (move.resumed and not move.under_way)
+        loss = {self.workloads.of(pod): int(self.workloads.is_available(pod) and is_loss)}
         self.leaving[pod.uid] = pod
         self.lost.update(loss)
         self.departures[pod.node].append(pod)

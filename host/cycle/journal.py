@@ -1,13 +1,22 @@
 """Turns events into the report, and logs each at once, so that a crash hides no eviction."""
 
 import logging
-from collections.abc import Callable, Set
+from collections.abc import Callable, Container, Set
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from msgspec.structs import asdict, replace
 
-from host.cycle.events import Declined, Ended, Event, GroupEnded, Moved, NodesClosed, Warned
+from host.cycle.events import (
+    Declined,
+    Delayed,
+    Ended,
+    Event,
+    GroupEnded,
+    Moved,
+    NodesClosed,
+    Warned,
+)
 from host.cycle.ledger.content import Content
 from host.cycle.ledger.records import EvictRecord, MoveRecord
 from host.cycle.past_decisions import PastDecisions
@@ -23,6 +32,8 @@ class Journal:
     report: Report
     decisions: PastDecisions
     publish: Callable[[Event], None]
+    # The names of the profiles that drain. Their pods wait for their turn, and are not refused.
+    drains: Container[str] = ()
     # A strategy with dryRun has its moves reported as refused.
     trial: bool = False
     _said: set[Warned] = field(default_factory=set)
@@ -30,6 +41,8 @@ class Journal:
     def note(self, event: Event) -> None:
         if self.trial and isinstance(event, Moved):
             event = Declined(event.record.eviction, _TRIAL)
+        if isinstance(event, Declined) and event.entry.profile in self.drains:
+            event = Delayed(*event) if event.refused.may_pass else event
         match event:
             case Moved(record, under_way=under_way):
                 self._moved(replace(record.eviction, in_progress=under_way))
@@ -77,7 +90,7 @@ class Journal:
         # To the reader of a plan, an eviction that it proposes is not in flight.
         since = report.now.timestamp() if report.dry_run else float("inf")
         report.in_flight = [
-            _described(record, record.state)
+            _described(record, record.stage)
             for record in content.open_moves.values()
             if not record.only_followed
             and not (isinstance(record, EvictRecord) and record.began >= since)
@@ -122,10 +135,13 @@ class Journal:
 
 
 def _described(record: MoveRecord, state: str) -> OpenMove:
+    handover = record.handover
+    deadline = (handover and handover.phase != "Move" and handover.deadline) or record.deadline
     return OpenMove(
         **asdict(record.eviction),
         state=state,
         migration=getattr(record, "migration", None),
         replacement=record.replacement or None,
-        deadline=datetime.fromtimestamp(record.deadline, UTC) if record.deadline else None,
+        deadline=datetime.fromtimestamp(deadline, UTC) if deadline else None,
+        message=printable(record.cause),
     )

@@ -39,12 +39,18 @@ class Move(Struct, frozen=True, gc=False):
     method: MethodName
     # The name of the migration webhook, if that is the method.
     migration: str = ""
+    # The name of the handover webhook that takes part, if any.
+    handover: str = ""
+    # It surges if it can, and is otherwise evicted within the limits.
+    surge_is_optional: bool = False
     # Where the replacement is predicted to land.
     target: str | None = None
     # It has begun, and the pod is still there.
     under_way: bool = False
     # An earlier cycle admitted it.
     resumed: bool = False
+    # It is resumed, but only its handover has begun.
+    preparing: bool = False
     # The snapshot shows its replacement, which so needs no room reserved.
     replaced: bool = False
     # Where that replacement runs, if that is known.
@@ -61,6 +67,14 @@ class Move(Struct, frozen=True, gc=False):
     @property
     def pod(self) -> Pod:
         return self.candidate.view
+
+    @property
+    def takes_a_replica(self) -> bool:
+        """Whether its workload is a replica short for a while. A handover makes it so."""
+        return bool(self.handover) or not self.method.starts_replacement_first
+
+    def without_surge(self) -> "Move":
+        return replace(self, method=MethodName.EVICT, surge_is_optional=False)
 
     def entry(self) -> Eviction:
         entry = entry_for(self.pod, self.profile, self.strategy, self.decision)

@@ -36,6 +36,11 @@ def describe_unread(snapshot: Snapshot, *, predicts: bool) -> str | None:
     return f"{causes}. So {effects}{advice}"
 
 
+def kinds_needed_to_drain(policy: Policy) -> list[Kind]:
+    """Those without which a drain would take pods for blockers, or miss an opt-out."""
+    return [k for k in kinds_needed(policy) if not k.OPTIONAL or k in _PREDICTING_WITHOUT]
+
+
 def kinds_needed(policy: Policy, *, always_predict: bool = False) -> list[Kind]:
     """Pods come last: they change fastest, and take longest to list."""
     evictors = [profile.evictor for profile in policy.profiles]

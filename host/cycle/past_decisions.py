@@ -47,6 +47,7 @@ class PastDecisions:
                 self._ended(record.eviction, doubt, evicted=True)
             case GaveUp(record):
                 failure = _FAILURES.get(record.eviction.method, Code.MIGRATION_FAILED)
+                failure = Code.HANDOVER_FAILED if record.stage == "Preparing" else failure
                 self._ended(record.eviction, failure, evicted=False)
 
     def _decided(self, entry: Eviction, code: Code | None) -> None:

@@ -16,6 +16,7 @@ from host.cycle.ledger.stores import LedgerStore
 from host.cycle.report import Refused, Report
 from host.policy.model import Step
 from webhook_sdk import (
+    HandoverResponse,
     MigrationResponse,
     Node,
     Pod,
@@ -27,11 +28,13 @@ from webhook_sdk import (
 from webhook_sdk.views import Resources
 from webhook_sdk.wire import Request
 
-Reply = TypeVar("Reply", MigrationResponse, RankResponse, StrategyResponse, VetoResponse)
+Reply = TypeVar(
+    "Reply", HandoverResponse, MigrationResponse, RankResponse, StrategyResponse, VetoResponse
+)
 
 
 class Caller(Protocol):
-    """Asks strategies, vetoes and migration webhooks, wherever they run."""
+    """Asks strategies and the other kinds of webhook, wherever they run."""
 
     def call(self, step: Step, requests: Sequence[Request], kind: type[Reply]) -> list[Reply]:
         """One reply for each request. Raises StrategyError."""
@@ -67,8 +70,18 @@ class Present(Protocol):
 
     def current(self, known: Known) -> Known: ...
 
-    def afresh(self) -> "Present":
-        """One whose pods come from the API server itself, and not from a cache."""
+    def afresh(self) -> "Server":
+        """Pods as the API server itself has them, and not a cache."""
+
+
+class Server(Protocol):
+    """Each method raises ClusterError."""
+
+    def pod(self, known: PodRecord) -> PodRecord | None:
+        """The pod that has its name now."""
+
+    def replicas(self, known: Sequence[Pod]) -> list[PodRecord]:
+        """All pods that have the controller of these now."""
 
 
 class Effects(Protocol):

@@ -39,6 +39,8 @@ class Code(StrEnum):
     WORKLOAD_CHANGED = "WorkloadChanged"
     MIGRATION_DECLINED = "MigrationDeclined"
     MIGRATION_FAILED = "MigrationFailed"
+    HANDOVER_FAILED = "HandoverFailed"
+    CALLED_OFF = "CalledOff"
     GROUP_REFUSED = "GroupRefused"
     CANNOT_SURGE = "CannotSurge"
     SURGE_UNDER_WAY = "SurgeUnderWay"
@@ -84,6 +86,12 @@ PLACEMENT_CODES = (
 class Refused(NamedTuple):
     code: Code
     message: str
+    # It is set where the code alone does not tell whether waiting may cure the refusal.
+    passes: bool | None = None
+
+    @property
+    def may_pass(self) -> bool:
+        return self.code in PASSING_CODES if self.passes is None else self.passes
 
 
 POD_GONE = Refused(Code.POD_GONE, "it no longer exists")
@@ -112,7 +120,7 @@ class Eviction(Record, frozen=True, kw_only=True):
     predicted_node: str | None = None
     """Where the replacement is predicted to land, if that is known."""
     in_progress: bool = False
-    """An evacuation, a migration or a surge has begun; the pod is still there."""
+    """The move has begun, and the pod is still there."""
     method: str = "Evict"
     """Evict, Evacuate, Migrate or Surge."""
     group: str | None = None
@@ -145,6 +153,8 @@ class OpenMove(Eviction, frozen=True, kw_only=True):
     """The name of the replacement, once that is known."""
     deadline: datetime | None
     """When the host gives up waiting."""
+    message: str = ""
+    """What it is waiting for or what has gone wrong, if the state does not say it all."""
 
 
 class GroupEntry(Record, frozen=True, kw_only=True):

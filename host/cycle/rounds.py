@@ -140,7 +140,8 @@ class Rounds:
         for _, entry, refused in strays:
             self._journal.note(Declined(entry, refused))
         add_members(proposals, moves, strays)
-        self._cooldowns.chosen(move for move in moves if not move.decision.counts_toward)
+        if not self._step.serves_requests:  # a person may well want a pod to move twice
+            self._cooldowns.chosen(move for move in moves if not move.decision.counts_toward)
 
         def needed(move: Move) -> bool:
             amounts = move.decision.counts_toward
@@ -185,6 +186,10 @@ class Rounds:
         decision, executor = move.decision, self._executor
         # A strategy that has other pods to offer gains nothing from a request that must fail.
         foreseen = decision.expect_refusal or decision.counts_toward is not None
+        if self._selection.profile.drain:  # it is asked again as soon as the budget has room
+            if refused := self._limits.budgets.lasting_refusal(move):
+                return executor.refuse(move, refused)
+            foreseen = True
         if foreseen and (refused := self._admission.forecast(move)):
             return executor.refuse(move, refused)
         if decision.expect_refusal and self._requests.may_close:

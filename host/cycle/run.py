@@ -18,6 +18,7 @@ from host.cycle.candidates.opt_outs import OptOuts
 from host.cycle.candidates.protections import Protections, priority_threshold
 from host.cycle.candidates.requests import Requests
 from host.cycle.candidates.selection import Selection
+from host.cycle.events import Event
 from host.cycle.execution.executor import Executor
 from host.cycle.execution.landings import why_stopped
 from host.cycle.execution.loop import Loop
@@ -26,6 +27,7 @@ from host.cycle.fork import Fork
 from host.cycle.gain import gain_of
 from host.cycle.groups.progress import Groups
 from host.cycle.journal import Journal
+from host.cycle.ledger.records import MoveRecord
 from host.cycle.ledger.writing import Ledger
 from host.cycle.limits.combined import Limits
 from host.cycle.limits.cooldowns import Cooldowns
@@ -41,13 +43,20 @@ from host.cycle.wakeup import Awaited, Wakeup
 from host.logs import Complaint
 from host.policy.model import Policy, Profile, Step
 from host.text import counted
+from webhook_sdk import Cause
+
+
+def on_every_tick(profile: Profile, step: Step) -> Cause | None:
+    """A drain runs only when it is told which nodes to empty."""
+    return None if profile.drain else Cause()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Extent:
     """How a cycle differs from the plain one."""
 
-    includes: Callable[[Profile, Step], bool] = lambda profile, step: True
+    # Why a strategy runs. With None it does not.
+    cause_of: Callable[[Profile, Step], Cause | None] = on_every_tick
     # What earlier cycles have used of its limits.
     spent: Spent = field(default_factory=Spent)
     # Predict landing nodes even where the placement check is off.
@@ -58,11 +67,15 @@ class Extent:
     complaints: Mapping[str, Complaint] = field(default_factory=lambda: defaultdict(Complaint))
     # Shown what each strategy is about to see.
     inspect: Callable[[Selection, Step], object] = lambda selection, step: None
+    # Shown each event as it happens.
+    listen: Callable[[Event], object] = lambda event: None
 
 
 class CycleResult(NamedTuple):
     report: Report
     wakeup: Wakeup
+    # By the pod's UID.
+    open_moves: Mapping[str, MoveRecord]
 
 
 def check_suits(policy: Policy, snapshot: Snapshot) -> None:
@@ -80,11 +93,11 @@ def run_cycle(
     cycle.resume()
     selections: dict[Profile, Selection] = {}
     for profile, step in policy.strategies():
-        if extent.includes(profile, step):
+        if cause := extent.cause_of(profile, step):
             with ports.observer.strategy(profile.name, step.name):
                 selections[profile] = cycle.select(profile, selections.get(profile))
                 extent.inspect(selections[profile], step)
-                cycle.run_strategy(selections[profile], step)
+                cycle.run_strategy(selections[profile], step, cause)
     return cycle.finish()
 
 
@@ -97,6 +110,10 @@ class Cycle:
         def clock() -> float:
             return (ports.clock() if ports.clock else now).timestamp()
 
+        def publish(event: Event) -> None:
+            ports.effects.publish(event)
+            extent.listen(event)
+
         self._policy, self._now, self._ports, self._extent = policy, now, ports, extent
         self._clock, self._safety, self._wakeup = clock, policy.document.safety, Wakeup()
         ledger = self._ledger = Ledger(ports.ledger)
@@ -104,7 +121,7 @@ class Cycle:
         self._model = Fork(snapshot, self._safety, predicts=predicts)
         self._limits = Limits(policy, self._model, ledger, extent.spent, clock)
         report = Report(now=now, dry_run=ports.effects.dry)
-        self._journal = Journal(report, PastDecisions(ledger, policy, now), ports.effects.publish)
+        self._journal = Journal(report, PastDecisions(ledger, policy, now), publish, policy.drains)
         self._calls = Calls(ports.caller, now, ports.effects.dry)
         self._opt_outs = OptOuts(self._safety, self._model, self._journal, clock)
         self._costs: dict[Profile, Mapping[str, float]] = {}
@@ -135,7 +152,7 @@ class Cycle:
             return earlier
         return self._selection(profile, earlier)
 
-    def run_strategy(self, selection: Selection, step: Step) -> None:
+    def run_strategy(self, selection: Selection, step: Step, cause: Cause) -> None:
         profile, calls = selection.profile, self._calls
         if not self._may_run(selection, step):
             return
@@ -147,7 +164,10 @@ class Cycle:
                 loop, calls = _on_trial(loop), replace(calls, dry=True)
             content, budgets = self._ledger.content, self._limits.budgets
             label = step.label_in(profile)
-            cooldowns = Cooldowns(self._safety, content, self._model, budgets, label, self._clock())
+            applies = self._limits.has_cooldowns(profile.name, step.name)
+            cooldowns = Cooldowns(
+                self._safety, content, self._model, budgets, label, self._clock(), applies=applies
+            )
             limits = self._limits.for_strategy(step.name, cooldowns)
             admission = Admission(
                 selection, limits, calls, loop.effects, loop.journal, steers=self._steers
@@ -160,11 +180,13 @@ class Cycle:
             outlook = admission.placement.outlook if self._policy.may_close_nodes(step) else None
             forecasts = Forecasts(selection, limits, step.name, admission.forecast, outlook)
             requests = Requests(
-                step, selection, limits, forecasts, self._costs[profile], self._ledger
+                step, selection, limits, forecasts, self._costs[profile], self._ledger, cause
             )
             rounds = Rounds(step, requests, calls, executor, cooldowns)
             rounds.run(self._ports.meter)
-        if self._policy.document.reactive.enabled and not calls.dry:
+        if profile.drain:
+            self._wakeup.open_moves.add(rounds.awaited)
+        elif self._policy.document.reactive.enabled and not calls.dry:
             self._wakeup.refusals[profile.name, step.name] = rounds.awaited
 
     def finish(self) -> CycleResult:
@@ -185,7 +207,7 @@ class Cycle:
             paused = bool(ledger.paused)
             self._wakeup.await_pause(paused=paused, seen_in_time=self._paused_from_start)
         self._ports.observer.reported(journal.report, model.snapshot)
-        return CycleResult(journal.report, self._wakeup)
+        return CycleResult(journal.report, self._wakeup, ledger.content.open_moves)
 
     def loop(self) -> Loop:
         """For the moves that no strategy is making now. Few of them need an admission."""
@@ -201,6 +223,7 @@ class Cycle:
             model=self._model,
             limits=self._limits,
             ledger=self._ledger,
+            opt_outs=self._opt_outs,
             effects=self._ports.effects,
             steering=self._ports.steering,
             admission_of=admission_of,
@@ -220,11 +243,13 @@ class Cycle:
             open_moves=self._ledger.content.open_moves,
             now=self._now,
         )
-        return Selection(self._policy, profile, self._model, protections, earlier)
+        return Selection(
+            self._policy, profile, self._model, protections, self._limits.surges, earlier
+        )
 
     def _may_run(self, selection: Selection, step: Step) -> bool:
         profile, nodes = selection.profile.name, len(selection.nodes)
-        if nodes < (least := self._policy.document.min_nodes):
+        if nodes < (least := self._policy.document.min_nodes) and not selection.profile.drain:
             cause = f"it sees {counted(nodes, 'ready node')}, and minNodes is {least}"
             self._journal.warn(profile, "", f"profile {profile!r} does nothing: {cause}")
             return False

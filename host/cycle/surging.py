@@ -1,6 +1,7 @@
 """Which pods get their replacement first, and when that cannot work."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 
 from host.cluster.marks import TEMPLATE_HASH
 from host.cluster.objects import SELECTING
@@ -8,6 +9,7 @@ from host.cluster.records import ControllerRecord, PodRecord, controller_of
 from host.cluster.snapshot import Snapshot
 from host.cycle.creation.quotas import why_no_room_for_claims, why_not_admitted
 from host.cycle.fork import Fork
+from host.policy.model import Drain
 from webhook_sdk import Owner, Pod, selects
 
 ANNOTATION = "descheduler-host.io/surge"
@@ -15,19 +17,30 @@ ANNOTATION = "descheduler-host.io/surge"
 _SHARED_ACCESS = {"ReadWriteMany", "ReadOnlyMany"}
 
 
+class Need(Enum):
+    """Whether the replacement of a pod has to start first."""
+
+    NONE = auto()
+    IF_POSSIBLE = auto()
+    REQUIRED = auto()
+
+
 def wish_of(record: PodRecord) -> str:
     return record.annotations.get(ANNOTATION, "").strip().lower()
 
 
-def wants_surge(mode: str, record: PodRecord, replicas: int) -> bool:
+def need_of(mode: str, drain: Drain | None, record: PodRecord, replicas: int) -> Need:
     """Of a pod that is available. Evicting any other causes no outage."""
-    if mode == "Never" or (wish := wish_of(record)) == "false":
-        return False
-    if wish == "true" or mode == "OptIn":
-        return wish == "true"
-    owner = controller_of(record.view.owners)
+    wish, owner = wish_of(record), controller_of(record.view.owners)
     serves = record.view.restart_policy == "Always"
-    return replicas == 1 and serves and owner is not None and owner.kind not in ("DaemonSet", "Job")
+    alone = replicas == 1 and serves and owner and owner.kind not in ("DaemonSet", "Job")
+    if alone and drain and not drain.allow_downtime:
+        return Need.REQUIRED
+    if mode == "Never" or wish == "false":
+        return Need.NONE
+    if wish == "true" or (alone and mode != "OptIn"):
+        return Need.IF_POSSIBLE if drain and drain.allow_downtime else Need.REQUIRED
+    return Need.IF_POSSIBLE if mode == "Always" else Need.NONE
 
 
 def replica_set_of(pod: Pod, snapshot: Snapshot) -> ControllerRecord | None:
@@ -46,13 +59,14 @@ def deployment_of(pod: Pod, snapshot: Snapshot) -> tuple[Owner, ControllerRecord
     return (owner, found) if found and ours else None
 
 
-def why_cannot_surge(record: PodRecord, model: Fork, starting: Sequence[Pod]) -> str | None:
-    """`starting` are the pods whose replacements no quota shows yet."""
+def why_cannot_surge(record: PodRecord, model: Fork) -> str | None:
+    """Quotas and budgets have their say later, since they depend on the other moves."""
+    if wish_of(record) == "false":
+        return f'it is annotated {ANNOTATION}: "false"'
     return (
         why_no_longer(record.view, model)
         or _why_deployment_cannot(record.view, model.snapshot)
         or _why_volumes_cannot(record, model.snapshot)
-        or _why_no_quota(record, model.snapshot, [*starting, record.view])
     )
 
 
@@ -108,13 +122,15 @@ def _why_volumes_cannot(record: PodRecord, snapshot: Snapshot) -> str | None:
     return None
 
 
-def _why_no_quota(record: PodRecord, snapshot: Snapshot, starting: Sequence[Pod]) -> str | None:
+def why_no_quota(record: PodRecord, snapshot: Snapshot, starting: Sequence[Pod]) -> str | None:
+    """`starting` are the other pods whose replacements no quota shows yet."""
     pod = record.view
     # Kubernetes names the claim of an ephemeral volume after its pod, and makes one for each pod.
     keys = ((pod.namespace, f"{pod.name}-{v.name}") for v in record.volumes if v.ephemeral)
     claims = [snapshot.claims.get(key) for key in keys]
     for quota in snapshot.quotas.get(pod.namespace, ()):
-        clause = why_not_admitted(quota, record, starting) or why_no_room_for_claims(quota, claims)
+        clause = why_not_admitted(quota, record, [*starting, pod])
+        clause = clause or why_no_room_for_claims(quota, claims)
         if clause:
             return f"ResourceQuota {quota.metadata.name} {clause}"
     return None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from host.cluster.annotations import acted_on
 from host.cluster.marks import closing_signature
 from host.cluster.objects import DisruptionBudget
 from host.cluster.records import (
@@ -108,6 +109,7 @@ def _progress(record: PodRecord | None) -> object:
         pod.terminating,
         is_unschedulable(pod),
         record.detached_by,
+        acted_on(record.annotations),
         [container.reason for container in pod.containers],
     )
 

@@ -63,6 +63,7 @@ class ApiClient:
     def __init__(self, session: aiohttp.ClientSession, options: ClusterOptions) -> None:
         self._session, self.options = session, options
         self._credentials = Credentials(options)
+        self.describe_context = self._credentials.describe
         self.throttle = Throttle(options.qps, options.burst)
 
     def with_own_throttle(self, factor: float = 1) -> "ApiClient":

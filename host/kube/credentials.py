@@ -71,6 +71,11 @@ class Credentials:
             self._loaded_at = time.monotonic()
             return self._current
 
+    async def describe(self) -> str:
+        """The cluster, for people. Raises ClusterError."""
+        server = (await self.connection()).access.server
+        return f"{self._context or 'in-cluster'} ({server})"
+
     def expire_files(self) -> None:
         """Have them read before the next request: a replaced certificate gives no 401."""
         self._loaded_at = -math.inf

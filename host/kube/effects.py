@@ -7,13 +7,16 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from host.cluster.marks import EVICTED_BY
 from host.cycle.actions import (
     Action,
+    CallHandover,
     CallMigration,
     Change,
     Changes,
     EvictPod,
     EvictReplacement,
+    LetThrough,
     QueryMigration,
     ReadReplicas,
     Result,
@@ -31,7 +34,7 @@ from host.kube.publishing import Publisher
 from host.kube.rereading import Rereader
 from host.net.network import Network
 from host.threads import StoppedError
-from webhook_sdk import MigrationResponse
+from webhook_sdk import HandoverResponse, MigrationResponse
 
 # With a stale UID the server may retry internally for 10 s before it answers.
 EVICTION_TIMEOUT = 30
@@ -47,7 +50,7 @@ class _HaltedError(Exception):
 
 @dataclass
 class ApiEffects:
-    """For one cycle. `guard` says why acting is no longer safe. It is asked before each request."""
+    """For one cycle. `halt` says why acting is no longer safe. It is asked before each request."""
 
     network: Network
     client: ApiClient
@@ -55,7 +58,9 @@ class ApiEffects:
     caller: Caller
     present: Present | None
     grace_period_seconds: int | None
-    guard: Callable[[], Refused | None]
+    halt: Callable[[], Refused | None]
+    # The signature of the ledger, by which the guard of drains knows the host's own evictions.
+    signature: str
     # What the user must fix before evictions can work, if anything.
     fault: str | None = None
     dry: bool = False
@@ -67,7 +72,7 @@ class ApiEffects:
             return _STOPPED
         if self._unanswered >= MAX_UNANSWERED_IN_A_ROW:
             return Refused(Code.STOPPED, f"{self._unanswered} evictions in a row went unanswered")
-        return self.guard()
+        return self.halt()
 
     def await_turn(self, action: Action) -> Refused | None:
         if isinstance(action, EvictPod) and (known := self._forbidden.get(action.entry.namespace)):
@@ -75,7 +80,7 @@ class ApiEffects:
         if isinstance(action, CallMigration):
             # Creation times are whole seconds, and must tell a replacement from every pod we saw.
             time.sleep(min(max(action.request.now.timestamp() + 1 - time.time(), 0), 1))
-        elif not isinstance(action, QueryMigration | ReadReplicas):
+        elif not isinstance(action, QueryMigration | CallHandover | ReadReplicas | LetThrough):
             try:
                 self.network.run(self.client.throttle.wait())
             except StoppedError:
@@ -92,13 +97,18 @@ class ApiEffects:
                 case CallMigration(step, request) | QueryMigration(step, request):
                     [reply] = self.caller.call(step, [request], MigrationResponse)
                     return Result(action, reply=reply)
+                case CallHandover(step, handover):
+                    [answer] = self.caller.call(step, [handover], HandoverResponse)
+                    return Result(action, reply=answer)
+                case LetThrough():
+                    return Result(action)
                 case ReadReplicas(known):
                     return Result(action, pods=Rereader(self.network, self.client).replicas(known))
                 case Changes():
                     return Result(action, self._change_all(action))
             return Result(action, self._change(action))
-        except _HaltedError as halt:
-            return Result(action, halt.why)
+        except _HaltedError as halted:
+            return Result(action, halted.why)
         except StrategyError as error:
             return Result(action, error=str(error))
         except ClusterError as error:
@@ -157,7 +167,11 @@ class ApiEffects:
             "metadata": {
                 "namespace": eviction.namespace,
                 "name": eviction.name,
-                "annotations": {"requested-by": REQUESTED_BY, "reason": reason},
+                "annotations": {
+                    "requested-by": REQUESTED_BY,
+                    "reason": reason,
+                    EVICTED_BY: self.signature,
+                },
             },
             "deleteOptions": options,
         }

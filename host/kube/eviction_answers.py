@@ -14,8 +14,9 @@ def interpret(answer: Answer) -> Refused | None:
         return Refused(Code.API_OVERLOADED, f"the API server is overloaded: {message}")
     if (cause := answer.cause("DisruptionBudget")) is not None:
         return Refused(Code.DISRUPTION_BUDGET, cause or message)
+    # By convention, a webhook answers 429 to have an eviction tried again later.
     if answer.from_admission:
-        return Refused(Code.ADMISSION_DENIED, message)
+        return Refused(Code.ADMISSION_DENIED, message, passes=code == 429)
     if code == 401 or (code == 403 and answer.mentions("cannot create")):
         return Refused(Code.FORBIDDEN, explain(answer, "create pods/eviction"))
     if code == 500 and answer.mentions("more than one poddisruptionbudget"):
@@ -37,7 +38,7 @@ def _by_status_code(answer: Answer) -> Refused:
     if code == 409 and not answer.mentions("resourceversion", "has been modified"):
         return POD_REPLACED
     if code in (403, 429):
-        return Refused(Code.ADMISSION_DENIED, message)
+        return Refused(Code.ADMISSION_DENIED, message, passes=code == 429)
     # A storage timeout or a proxy's error can come after the deletion was committed.
     if code >= 500 and "failed calling webhook" not in message:
         return Refused(Code.OUTCOME_UNKNOWN, f"it may have been evicted: HTTP {code}: {message}")

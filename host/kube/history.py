@@ -30,7 +30,8 @@ def _pod_move(news: Noted, now: float) -> PodMove | None:
     record, outcome, message = news
     if not (entry := record.eviction).strategy:  # someone else has begun it
         return None
-    ended = record.began if isinstance(record, EvictRecord) else now
+    is_instant = isinstance(record, EvictRecord) and not record.handover and not record.under_way
+    ended = record.began if is_instant else now
     move = PastMove(
         pod=entry.name,
         uid=entry.uid,

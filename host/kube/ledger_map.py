@@ -6,9 +6,10 @@ import msgspec
 
 from host.cluster.objects import LEDGER_KEY
 from host.cluster.pause import Pause, pause_in
-from host.cycle.ledger.stores import LedgerError
+from host.cycle.ledger.stores import CONFLICT, LedgerError
 from host.errors import ClusterError
-from host.kube.client import ApiClient, ApiError
+from host.kube.answers import Answer
+from host.kube.client import ONLY_METADATA, ApiClient, ApiError
 from host.net.network import Network
 
 WRITE_TIMEOUT = 15
@@ -47,6 +48,22 @@ class ConfigMapLedger:
         except (ClusterError, msgspec.DecodeError) as error:
             raise LedgerError(f"the ledger cannot be written: {error}") from None
 
+    def confirm(self) -> None:
+        """A large ledger is slow to send, so only its version is read while that is unchanged."""
+        try:
+            is_unchanged = self._network.loop.run(self._is_unchanged())
+        except (ClusterError, msgspec.DecodeError) as error:
+            raise LedgerError(f"the ledger cannot be read: {error}") from None
+        if not is_unchanged:
+            self.save(_text_of(self._object))
+
+    async def _is_unchanged(self) -> bool:
+        answer = await self._client.send(
+            "GET", self._path, headers=ONLY_METADATA, seconds=WRITE_TIMEOUT
+        )
+        known = self._object["metadata"].get("resourceVersion")
+        return answer.ok and _metadata_of(answer).get("resourceVersion") == known
+
     async def _save(self, text: str) -> None:
         """A conflict that left the text alone, as a pause does, came from no other host."""
         for _ in range(WRITE_ATTEMPTS):
@@ -56,7 +73,7 @@ class ConfigMapLedger:
             if _text_of(latest) != _text_of(self._object):
                 break
             self._object = latest
-        raise LedgerError(f"someone else has written the ledger {self._label} during this cycle")
+        raise LedgerError(f"{CONFLICT} {self._label} during this cycle")
 
     async def _fetch(self) -> dict[str, Any]:
         body = await self._client.call("GET", self._path, f"get configmaps ({self._label})")
@@ -69,12 +86,18 @@ class ConfigMapLedger:
             ("PUT", self._path, "update") if exists else ("POST", self._maps, "create")
         )
         body = {**self._object, "data": {**(self._object.get("data") or {}), LEDGER_KEY: text}}
-        answer = await self._client.send(method, path, body, seconds=WRITE_TIMEOUT)
+        answer = await self._client.send(
+            method, path, body, headers=ONLY_METADATA, seconds=WRITE_TIMEOUT
+        )
         if answer.ok:
-            self._object = msgspec.json.decode(answer.body, type=dict[str, Any])
+            self._object = body | {"metadata": _metadata_of(answer)}
         elif answer.code != 409:
             raise ApiError(answer, f"{verb} configmaps ({self._label})")
         return answer.ok
+
+
+def _metadata_of(answer: Answer) -> dict[str, Any]:
+    return dict(msgspec.json.decode(answer.body, type=dict[str, Any]).get("metadata", {}))
 
 
 def _text_of(config_map: dict[str, Any]) -> str:

@@ -88,11 +88,12 @@ def why_unread(kind: Kind, error: ApiError) -> Unread:
     reraise=True,
 )
 async def list_kind(
-    client: ApiClient, kind: Kind, sink: Sink, label: str = "", namespace: str = ""
+    client: ApiClient, kind: Kind, sink: Sink, label: str = "", namespace: str = "", field: str = ""
 ) -> str:
     """Fill the sink, and return the resource version that a watch should start from."""
     sink.clear(kind)
-    fetch = partial(_Fetch, client, kind, namespace, label)
+    selectors = {"labelSelector": label, "fieldSelector": field}
+    fetch = partial(_Fetch, client, kind, namespace, {k: v for k, v in selectors.items() if v})
     current = following = fetch("")
     try:
         while True:
@@ -134,11 +135,11 @@ class _Fetch:
     """One page on its way."""
 
     def __init__(
-        self, client: ApiClient, kind: Kind, namespace: str, label: str, token: str
+        self, client: ApiClient, kind: Kind, namespace: str, selectors: dict[str, str], token: str
     ) -> None:
         self._next: asyncio.Future[str] = asyncio.Future()
         self.page = asyncio.create_task(
-            _fetch(client, kind, namespace, label, token, partial(_peek, self._next))
+            _fetch(client, kind, namespace, selectors, token, partial(_peek, self._next))
         )
 
     async def likely_token(self) -> str:
@@ -158,10 +159,9 @@ def _peek(token: asyncio.Future[str], start: bytearray) -> None:
 
 
 async def _fetch(
-    client: ApiClient, kind: Kind, namespace: str, label: str, token: str, peek: Peek
+    client: ApiClient, kind: Kind, namespace: str, selectors: dict[str, str], token: str, peek: Peek
 ) -> _Page:
-    params = {"limit": str(PAGE_SIZE), **({"continue": token} if token else {})}
-    params |= {"labelSelector": label} if label else {}
+    params = {"limit": str(PAGE_SIZE), **({"continue": token} if token else {}), **selectors}
     body = await client.call(
         "GET",
         collection_path(kind, namespace),

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from host.cluster.drainers import why_being_drained
 from host.cluster.marks import (
     DELETION_COST,
     DETACHED,
@@ -16,12 +17,12 @@ from host.cluster.marks import (
     Detachment,
     blocking,
     taints_of,
-    why_being_drained,
 )
 from host.cycle.actions import (
     BlockNode,
     Change,
     CloseNode,
+    Cordon,
     Detach,
     Harmless,
     MarkSurplus,
@@ -29,6 +30,7 @@ from host.cycle.actions import (
     Nominate,
     Reattach,
     ReopenNode,
+    TaintChange,
     Tolerate,
     Ungate,
     UnmarkSurplus,
@@ -80,9 +82,8 @@ async def apply_change(
                 )
         return Refused(Code.API_ERROR, f"others changed it {ATTEMPTS} times in a row")
     except _ObstacleError as obstacle:
-        return Refused(
-            Code.NODE_CHANGED if resource == "nodes" else Code.CANNOT_SURGE, str(obstacle)
-        )
+        code = Code.NODE_CHANGED if resource == "nodes" else Code.CANNOT_SURGE
+        return Refused(code, str(obstacle), passes=True)
     except (ClusterError, msgspec.DecodeError) as error:
         unknown = written and isinstance(error, UnreachableError) and error.sent
         return Refused(Code.OUTCOME_UNKNOWN if unknown else Code.API_ERROR, str(error))
@@ -99,7 +100,9 @@ def _failure(answer: Answer, action: str, *, written: bool = False) -> Refused:
 
 def _patch(change: Change, item: Json) -> Json | None:
     """A merge patch, or None if nothing is left to do."""
-    if isinstance(change, NodeChange):
+    if isinstance(change, Cordon):
+        return None if item["spec"].get("unschedulable") else {"spec": {"unschedulable": True}}
+    if isinstance(change, TaintChange):
         taints = _taints(change, item["spec"])
         return (
             None
@@ -128,7 +131,7 @@ def _patch(change: Change, item: Json) -> Json | None:
             return _ungate(metadata, spec)
 
 
-def _taints(change: NodeChange, spec: Json) -> list[Json]:
+def _taints(change: TaintChange, spec: Json) -> list[Json]:
     taints: list[Json] = spec.get("taints", [])
     others = [taint for taint in taints if taint.get("value") != change.taint.value]
     if isinstance(change, ReopenNode):

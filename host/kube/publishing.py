@@ -8,6 +8,7 @@ from host.cycle.report import API_CODES, PER_CYCLE_CODES, Code, Eviction, Refuse
 from host.kube.client import ApiClient
 from host.kube.events import EventWriter, detail_of, event_about, event_on_workload
 from host.kube.history import pod_move_for
+from host.kube.move_requests import event_answering
 from host.kube.pod_moves import PodMoveWriter
 from host.net.network import Network
 from host.policy.document import PolicyDocument
@@ -42,6 +43,8 @@ class Publisher:
         if isinstance(event, Declined) and self._is_announced(*event):
             failure = printable(event.refused.message)
             self._run(writers.pod_events.add(event_about(event.entry, failure=failure)))
+        if answer := event_answering(event):
+            self._run(writers.pod_events.add(answer))
         if not self._document.history.enabled:
             return
         if move := pod_move_for(event, time.time()):

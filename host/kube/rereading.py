@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -49,7 +50,7 @@ class Rereader:
         self._all_nodes_due = self._made + TRUSTED_SECONDS
 
     def pod(self, known: PodRecord) -> PodRecord | None:
-        return self._get((known.view.namespace, known.view.name))
+        return self.named((known.view.namespace, known.view.name))
 
     def pods(self, known: Sequence[Pod]) -> list[Pod]:
         if len(known) < 2:
@@ -98,16 +99,14 @@ class Rereader:
             with suppress(ClusterError):  # a pause stops the eviction all the same
                 if self._network.run(switch.read()):
                     return
-            for record, siblings in awaited.replacements:
-                overdue = time.time() > min(
-                    record.deadline, awaited.at if record.owner else math.inf
-                )
-                if overdue or self._has_progressed(record, siblings):
-                    return
+            if time.time() > awaited.at or any(starmap(self._has_progressed, awaited.replacements)):
+                return
 
     def _has_progressed(self, record: MoveRecord, siblings: Sequence[Pod]) -> bool:
+        if record.stage in ("Preparing", "Aborting"):  # only time can bring it on
+            return False
         if not record.owner:
-            found = self._get(record.replacement_key)
+            found = self.named(record.replacement_key)
             return record.is_ready(found, [found.view.node] if found else ())
         if not siblings:
             return True
@@ -125,7 +124,7 @@ class Rereader:
         found = self._list(objects.Pod, known[0].namespace, {"labelSelector": ",".join(tests)})
         return list(found.values())
 
-    def _get(self, key: Key) -> PodRecord | None:
+    def named(self, key: Key) -> PodRecord | None:
         record: PodRecord | None = self._named(objects.Pod, key)
         return record
 

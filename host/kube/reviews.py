@@ -79,19 +79,19 @@ class Reviewer:
 
     async def _ask(self, group: str, kind: str, spec: dict[str, Any]) -> dict[str, Any]:
         await self._throttle.wait()
-        return await _review_status(self._client, group, kind, spec=spec)
+        return await review_status(self._client, group, kind, spec=spec)
 
 
 async def own_name(client: ApiClient) -> str:
     """As `kubectl auth whoami` has it. Empty if the server does not say, as before 1.28."""
     try:
-        status = await _review_status(client, "authentication.k8s.io", "SelfSubjectReview")
+        status = await review_status(client, "authentication.k8s.io", "SelfSubjectReview")
     except ApiError:
         return ""
     return str(status.get("userInfo", {}).get("username", ""))
 
 
-async def _review_status(client: ApiClient, group: str, kind: str, **parts: Any) -> dict[str, Any]:
+async def review_status(client: ApiClient, group: str, kind: str, **parts: Any) -> dict[str, Any]:
     plural, body = f"{kind.lower()}s", {"apiVersion": f"{group}/v1", "kind": kind, **parts}
     answer = await client.send("POST", f"/apis/{group}/v1/{plural}", body, seconds=10)
     if not answer.ok:

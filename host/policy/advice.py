@@ -72,7 +72,7 @@ def _idle_webhooks(document: PolicyDocument, profiles: Sequence[Profile]) -> Ite
     named = {name for point in points for name in (*point.enabled, *point.disabled)}
     named.update(veto.name for profile in profiles for veto in profile.vetoes)
     for index, webhook in enumerate(document.webhooks):
-        if webhook.name not in named and not webhook.migration:
+        if webhook.name not in named and not webhook.role:
             message = (
                 f"no profile enables {webhook.name}, so it is never called; a veto belongs "
                 "under plugins.preevictionfilter, and a strategy under deschedule or balance"

@@ -7,7 +7,7 @@ from typing import Any
 from host.errors import InputError
 from host.policy.evictor_args import DEFAULT_EVICTOR
 from host.policy.model import BrokenPlugin, Plugin, Resource, Target
-from host.strategies import PACKING, UPSTREAM
+from host.strategies import BUILT_IN, UPSTREAM
 from webhook_sdk.selectors import is_subdomain
 
 ENTRY_POINT_GROUP = "descheduler_host.strategies"
@@ -30,7 +30,7 @@ class Catalog:
         return name == DEFAULT_EVICTOR or name in self._known
 
     def names(self) -> list[str]:
-        return [DEFAULT_EVICTOR, *self._known, *self._entry_points, *PACKING]
+        return list(dict.fromkeys([DEFAULT_EVICTOR, *self._known, *self._entry_points, *BUILT_IN]))
 
     def find(self, name: str) -> Target | None:
         if name in self._known:
@@ -39,7 +39,7 @@ class Catalog:
             if name not in self._loaded:
                 self._loaded[name] = _load(self._entry_points[name])
             return self._loaded[name]
-        return PACKING.get(name) or (Resource() if is_subdomain(name) else None)
+        return BUILT_IN.get(name) or (Resource() if is_subdomain(name) else None)
 
     @cached_property
     def _entry_points(self) -> dict[str, list[Any]]:

@@ -177,10 +177,13 @@ class PolicyDocument(Record, frozen=True, kw_only=True):
             raise ArgumentError(
                 f"reactive.subscriptions.{name}", f"no profile enables it; {suggest(name, enabled)}"
             )
-        if not self.safety.ledger and any(webhook.migration for webhook in self.webhooks):
+        roles = [webhook.role for webhook in self.webhooks if webhook.role]
+        if roles and not self.safety.ledger:
             raise ArgumentError(
-                "safety.ledger", "a migration webhook needs a ledger, to survive a restart"
+                "safety.ledger", f"a {roles[0]} webhook needs a ledger, to survive a restart"
             )
+        if self.moves.guard_drains and self.moves.surge == "Never" and "handover" not in roles:
+            raise ArgumentError("moves.guardDrains", "it needs moves.surge or a handover webhook")
         if not self.safety.ledger and self.moves.any_power:
             raise ArgumentError("safety.ledger", "moves need a ledger, to survive a restart")
         sources = [provider.source for provider in self.metrics_providers]

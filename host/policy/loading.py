@@ -1,15 +1,20 @@
 """The way in: a path gives a Policy, or an error with the file, line and key."""
 
 from collections.abc import Iterable
+from dataclasses import replace as with_changes
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from host.errors import InputError
 from host.files.yaml_documents import Document
 from host.policy.advice import advise
 from host.policy.catalog import Catalog
-from host.policy.document import PolicyDocument
+from host.policy.document import API_VERSION, PolicyDocument
+from host.policy.draining import GUARD, drain_profile
 from host.policy.keys import PolicyConformer
-from host.policy.model import Policy
+from host.policy.model import Drain, Policy
+from host.policy.moves import Moves
 from host.policy.profiles import ProfileResolver
 from host.policy.unwrapping import find_policy, key_ignoring_case
 from webhook_sdk.conform import ConformError, Problem
@@ -57,6 +62,7 @@ def build_policy(
     profiles = [
         resolver.resolve(p, ("profiles", index)) for index, p in enumerate(document.profiles)
     ]
+    guard = [drain_profile(resolver, document, GUARD)] if document.moves.guard_drains else []
     if resolver.errors:
         raise InputError(*located(source, resolver.errors))
     warnings = [
@@ -64,7 +70,29 @@ def build_policy(
     ]
     warnings += [*notes, *conformer.warnings, *resolver.warnings]
     warnings += advise(source.value, document, profiles)
-    return Policy(document, tuple(profiles), tuple(located(source, warnings)), folder.absolute())
+    return Policy(
+        document, (*guard, *profiles), tuple(located(source, warnings)), folder.absolute()
+    )
+
+
+def load_drain_policy(path: str | None, catalog: Catalog, drain: Drain, ledger: str) -> Policy:
+    """The policy at `path`, or the defaults, with one profile that drains. Raises InputError."""
+    source = find_policy(path).document if path else Document("", {"apiVersion": API_VERSION})
+    written = _conformed(source, PolicyConformer())
+    if ledger == written.safety.ledger:
+        raise InputError(f"a drain needs a ledger of its own, and {ledger} is the policy's")
+    resolver = ProfileResolver(source, written, catalog)
+    profile = drain_profile(
+        resolver, written, with_changes(drain, service_ledger=written.safety.ledger)
+    )
+    if resolver.errors:
+        raise InputError(*located(source, resolver.errors))
+    document = replace(
+        written,
+        safety=replace(written.safety, ledger=ledger),
+        moves=Moves(surge="Always", timeout=written.moves.timeout),
+    )
+    return Policy(document, (profile,), (), Path(path or "").parent.absolute())
 
 
 def _conformed(source: Document, conformer: PolicyConformer) -> PolicyDocument:

@@ -9,7 +9,8 @@ from typing import Any
 from host.policy.document import PolicyDocument
 from host.policy.evictor_args import EvictorArgs
 from host.policy.webhooks import CallSettings, Webhook
-from host.strategies import BUILT_IN, UPSTREAM
+from host.strategies import BUILT_IN, DRAINING, PACKING
+from host.strategies.requested import move_requested_pods
 from webhook_sdk import LabelSelector, Pod, Ranker, Strategy, Veto
 
 
@@ -40,11 +41,32 @@ class Step:
 
     @property
     def is_built_in(self) -> bool:
-        return self.target is BUILT_IN.get(self.name)
+        return self.target is BUILT_IN.get(self.name) or self.target in DRAINING
+
+    @property
+    def serves_requests(self) -> bool:
+        """Whether people have asked for its moves, pod by pod."""
+        return self.target is move_requested_pods
 
     def label_in(self, profile: "Profile") -> str:
         """Its name in the ledger."""
         return f"{profile.name}/{self.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drain:
+    """The rules of a profile whose pods have to leave their nodes, whether or not that helps."""
+
+    # The other tool sends the evictions, and the host only lets them through.
+    by_another_tool: bool = False
+    # A pod that has no controller may go.
+    force: bool = False
+    # An only replica that cannot surge may go.
+    allow_downtime: bool = False
+    # A pod that has an emptyDir volume may go.
+    delete_empty_dirs: bool = False
+    # The ledger that the user's policy names. A pause on it stops the command too.
+    service_ledger: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +83,8 @@ class Profile:
     rankers: tuple[Step, ...]
     # "file:line: path" of priorityThreshold.name, which only a cluster can show to be wrong.
     threshold_location: str
+    # Only the profiles of the command `drain` and of the guard have it.
+    drain: Drain | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +103,7 @@ class Policy:
     def may_close_nodes(self, step: Step) -> bool:
         """Code that runs inside the host is trusted, as it holds the host's credentials anyway."""
         target = step.target
-        trusted = isinstance(target, Strategy) and target is not UPSTREAM.get(step.name)
+        trusted = target in PACKING.values() if step.is_built_in else isinstance(target, Strategy)
         return self.document.moves.close_nodes and (
             target.may_close_nodes if isinstance(target, Webhook) else trusted
         )
@@ -92,12 +116,27 @@ class Policy:
             if webhook.migration
         }
 
+    @cached_property
+    def handovers(self) -> Mapping[str, Step]:
+        return {
+            webhook.name: Step(webhook.name, webhook, webhook.handover.args, webhook)
+            for webhook in self.document.webhooks
+            if webhook.handover
+        }
+
     def migration_for(self, pod: Pod) -> str:
         """The name of the migration webhook that handles it, or an empty string."""
-        for name, step in self.migrations.items():
-            if step.settings.within([pod]):
-                return name
-        return ""
+        return _first_for(pod, self.migrations)
+
+    def handover_for(self, pod: Pod) -> str:
+        """A pod that does not run has nothing to hand over, and a migration does it by itself."""
+        needs_one = self.handovers and pod.active and pod.phase != "Pending"
+        return _first_for(pod, self.handovers) if needs_one and not self.migration_for(pod) else ""
+
+    @cached_property
+    def drains(self) -> Mapping[str, Drain]:
+        """By the name of the profile."""
+        return {profile.name: profile.drain for profile in self.profiles if profile.drain}
 
     def strategy_named(self, profile: str, name: str) -> Step | None:
         found = (s for p, s in self.strategies() if (p.name, s.name) == (profile, name))
@@ -107,3 +146,10 @@ class Policy:
         """In the order in which they run."""
         yield from ((profile, step) for profile in self.profiles for step in profile.deschedule)
         yield from ((profile, step) for profile in self.profiles for step in profile.balance)
+
+
+def _first_for(pod: Pod, webhooks: Mapping[str, Step]) -> str:
+    for name, step in webhooks.items():
+        if step.settings.within([pod]):
+            return name
+    return ""

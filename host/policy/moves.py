@@ -13,9 +13,13 @@ class Moves(Args, frozen=True, kw_only=True):
 
     close_nodes: bool = False
     """Let a group of decisions close nodes, so that new pods avoid them."""
-    surge: Literal["Never", "OptIn", "SingleReplica"] = "Never"
+    surge: Literal["Never", "OptIn", "SingleReplica", "Always"] = "Never"
     """Which pods get a Ready replacement before they are evicted: none, those annotated
-    `descheduler-host.io/surge: "true"`, or also the only replica of a workload."""
+    `descheduler-host.io/surge: "true"`, also the only replica of a workload, or also every other
+    pod that can have one."""
+    guard_drains: bool = False
+    """In the service, hold other tools' evictions from draining nodes until they are safe. It
+    needs `surge` or a handover webhook."""
     steer: bool = False
     """In the service, land each replacement on the node that was chosen for it."""
     max_closed_nodes: int | str = "10%"

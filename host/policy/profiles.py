@@ -141,7 +141,7 @@ class ProfileResolver:
 
     def _can_rank(self, name: str) -> bool:
         if webhook := self._webhooks.get(name):
-            return not webhook.migration
+            return not webhook.role
         return isinstance(self._catalog.find(name), Ranker)
 
     def _enabled(
@@ -201,9 +201,9 @@ class ProfileResolver:
         target = self._webhooks.get(name) or self._catalog.find(name)
         if target is None:
             self.errors.append(Problem(path, self._unknown(name)))
-        elif isinstance(target, Webhook) and target.migration:
+        elif isinstance(target, Webhook) and target.role:
             self.errors.append(
-                Problem(path, f"{name} is a migration webhook, which no profile names")
+                Problem(path, f"{name} is a {target.role} webhook, which no profile names")
             )
         elif isinstance(target, BrokenPlugin):
             self.warnings.append(Problem(path, f"{name} will fail: {target.message}"))

@@ -11,7 +11,7 @@ NodeEvent = Literal[
 ]
 
 # What starts a run that is not of every strategy.
-RunEvent = NodeEvent | Literal["ReplacementReady", "RefusalCleared"]
+RunEvent = NodeEvent | Literal["ReplacementReady", "RefusalCleared", "MoveRequested"]
 
 # Each can give a pod a place to go that it lacked before.
 _NEW_ROOM: tuple[NodeEvent, ...] = (

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class WebhookArgs:
-    """`errors` are those of the registrations: unusable schemas, and the args of migrations."""
+    """`errors` are those of the registrations: unusable schemas, and args that they hold."""
 
     def __init__(self, webhooks: Sequence[Webhook]) -> None:
         self._schemas: dict[str, ArgsSchema] = {}
@@ -22,8 +22,8 @@ class WebhookArgs:
             path = ("webhooks", index)
             if webhook.args_schema is not None:
                 self._load(webhook.name, webhook.args_schema, (*path, "argsSchema"))
-            if migration := webhook.migration:
-                self.errors += self.problems(webhook, migration.args, (*path, "migration", "args"))
+            if section := webhook.migration or webhook.handover:
+                self.errors += self.problems(webhook, section.args, (*path, webhook.role, "args"))
 
     def problems(self, webhook: Webhook, args: Mapping[str, Any], path: KeyPath) -> list[Problem]:
         schema = self._schemas.get(webhook.name)

@@ -120,6 +120,19 @@ class Migration(Args, frozen=True, kw_only=True):
         check_duration("timeout", self.timeout)
 
 
+class Handover(Args, frozen=True, kw_only=True):
+    """Makes a webhook take part in each move of the pods that its `labelSelector` and `namespaces`
+    select."""
+
+    timeout: Duration = "5m"
+    """How long each phase may take."""
+    args: dict[str, Any] = {}
+    """Passed to the webhook as written."""
+
+    def __post_init__(self) -> None:
+        check_duration("timeout", self.timeout)
+
+
 class Webhook(CallSettings, frozen=True, kw_only=True):
     """A remote strategy or veto. Files are relative to the policy, and read again on change."""
 
@@ -145,6 +158,8 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
     """Send requests with gzip."""
     migration: Migration | None = None
     """Set for a migration webhook. It acts for every profile, and none enables it."""
+    handover: Handover | None = None
+    """Set for a handover webhook. It acts for every profile, and none enables it."""
     args_schema: dict[str, Any] | None = None
     """A JSON Schema for its args, which are checked against it when the policy loads."""
     may_close_nodes: bool = False
@@ -162,15 +177,22 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
                 raise ArgumentError(key, "plain http beyond loopback needs allowInsecureHTTP: true")
             if self.ca_file or self.cert_file:
                 raise ArgumentError(key, "caFile and certFile need https")
-        if self.migration:
-            self._check_migration()
+        if self.role:
+            self._check_role()
         if bool(self.cert_file) != bool(self.key_file):
             raise ArgumentError("certFile", "set certFile and keyFile together")
 
-    def _check_migration(self) -> None:
+    @property
+    def role(self) -> str:
+        """It is empty for a webhook that profiles enable."""
+        return "migration" if self.migration else "handover" if self.handover else ""
+
+    def _check_role(self) -> None:
+        if self.migration and self.handover:
+            raise ArgumentError("handover", "set migration or handover, not both")
         if self.label_selector in (None, LabelSelector()):
             raise ArgumentError(
-                "labelSelector", "a migration webhook must say which pods it handles"
+                "labelSelector", f"a {self.role} webhook must say which pods it handles"
             )
         idle = {
             "scope": self.scope != "Cluster",
@@ -178,9 +200,10 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
             "usage": self.usage,
             "mayCloseNodes": self.may_close_nodes,
             "failurePolicy": self.failure_policy != "Fail",
+            "dryRun": self.handover and self.dry_run,
         }
         for key in (key for key, is_set in idle.items() if is_set):
-            raise ArgumentError(key, "it means nothing for a migration webhook; remove it")
+            raise ArgumentError(key, f"it means nothing for a {self.role} webhook; remove it")
 
     @property
     def endpoint(self) -> str:

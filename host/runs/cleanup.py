@@ -95,11 +95,16 @@ def _marks(loop: Loop) -> tuple[list[strays.Stray], list[strays.Stray]]:
 
 
 def _forget_moves(loop: Loop, cleaned: Cleaned) -> None:
-    """Migrations and evacuations stay on record, since their pods are not the host's to undo."""
+    """Migrations, evacuations and handovers stay on record, since others carry those out."""
     ledger, content = loop.ledger, loop.ledger.content
     changed = bool(content.groups or content.steering_stopped_until)
     for uid, record in list(content.open_moves.items()):
-        if isinstance(record, EvictRecord | SurgeRecord):
+        if record.handover and record.stage != "Unverified":
+            cleaned.left.append(
+                f"{record.eviction.label} is in a handover with {record.handover.webhook}, which "
+                "only a run can verify or abort"
+            )
+        elif isinstance(record, EvictRecord | SurgeRecord):
             del content.open_moves[uid]
             changed = True
         elif (entry := record.eviction).strategy:

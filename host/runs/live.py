@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from host.calls.dispatch import Transports
+from host.cluster.marks import signature_of
 from host.cluster.objects import (
     LISTED,
     ApiObject,
@@ -52,7 +53,8 @@ from host.threads import StoppedError
 from webhook_sdk.durations import parse_duration
 from webhook_sdk.views import Resources
 
-Guard = Callable[[], Refused | None]
+# It says why nothing more may be changed in this cycle.
+Halt = Callable[[], Refused | None]
 
 _CANNOT_STEER = "moves.steer needs the service and its HTTPS port, so this run does not steer"
 _STRANDED = (
@@ -162,11 +164,11 @@ class Cluster:
             raise InputError(
                 "rateLimits need safety.ledger in a single run, which would otherwise forget them"
             )
-        (report, wakeup), fault = self._list_and_evict(policy, self.extent)
+        (report, wakeup, _), fault = self._list_and_evict(policy, self.extent)
         ledger_faults = (error.message for error in report.errors if not error.strategy)
         if not report.possibly_evicted() and (cause := fault or next(ledger_faults, None)):
             raise EvictionsImpossibleError(cause, report)
-        only_open_moves = replace(self.extent, includes=lambda profile, step: False)
+        only_open_moves = replace(self.extent, cause_of=lambda profile, step: None)
         try:
             # A single run waits for its replacements, and adds what it then does to its report.
             while wakeup.open_moves.replacements or wakeup.paused_late:
@@ -174,7 +176,7 @@ class Cluster:
                     self._rereader().wait_for(
                         wakeup.open_moves, PauseSwitch(self.client, policy.document.safety)
                     )
-                (later, wakeup), later_fault = self._list_and_evict(policy, only_open_moves)
+                (later, wakeup, _), later_fault = self._list_and_evict(policy, only_open_moves)
                 report.extend(later)
                 fault = fault or later_fault
         except (ClusterError, StoppedError) as error:
@@ -192,18 +194,19 @@ class Cluster:
             report.warnings.append(Notice(message=_STRANDED))
         return report
 
-    def effects(self, scene: Scene, guard: Guard, present: Present | None) -> ApiEffects:
+    def effects(self, scene: Scene, halt: Halt, present: Present | None) -> ApiEffects:
         network, document = self._network, scene.policy.document
         publisher, grace = Publisher(network, self.writers, document), document.grace_period_seconds
+        signature = signature_of(document.safety.ledger)
         return ApiEffects(
-            network, self.client, publisher, scene.ports.caller, present, grace, guard
+            network, self.client, publisher, scene.ports.caller, present, grace, halt, signature
         )
 
     def evicting_cycle(
-        self, scene: Scene, guard: Guard, present: Present, steering: Steering | None = None
+        self, scene: Scene, halt: Halt, present: Present, steering: Steering | None = None
     ) -> tuple[CycleResult, str | None]:
         """Also returns what the user must fix before evictions can work, if anything."""
-        network, policy, effects = self._network, scene.policy, self.effects(scene, guard, present)
+        network, policy, effects = self._network, scene.policy, self.effects(scene, halt, present)
         if policy.document.history.enabled:
             network.loop.run(self.writers.moves.pruner.start(policy.document.history))
         result = scene.with_ports(
@@ -218,14 +221,14 @@ class Cluster:
         return result, effects.fault
 
     def _list_and_evict(self, policy: Policy, extent: Extent) -> tuple[CycleResult, str | None]:
-        guard, scene = age_guard(policy), self.scene(policy, extent=extent)
-        return self.evicting_cycle(scene, guard, self._rereader())
+        halt, scene = halt_when_old(policy), self.scene(policy, extent=extent)
+        return self.evicting_cycle(scene, halt, self._rereader())
 
     def _rereader(self) -> Rereader:
         return Rereader(self._network, self.client)
 
 
-def age_guard(policy: Policy) -> Guard:
+def halt_when_old(policy: Policy) -> Halt:
     """Make it just before the cluster is read."""
     max_age = policy.document.safety.max_snapshot_age
     deadline = time.monotonic() + parse_duration(max_age)

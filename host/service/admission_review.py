@@ -1,11 +1,15 @@
-"""The parts of an AdmissionReview that steering reads, and the answer that gates a pod."""
+"""The parts of an AdmissionReview that steering and the guard read, and their answers."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
+from aiohttp import web
 
 from host.cluster.marks import STEERING
 from webhook_sdk.shapes import Record
+
+# The API server takes objects of up to 3 MiB.
+MAX_REVIEW_BYTES = 4 * 2**20
 
 
 class Gate(Record, frozen=True):
@@ -79,17 +83,84 @@ class AdmissionReview(Record, frozen=True):
     """The request."""
 
 
+class Preconditions(Record, frozen=True):
+    """What the pod must be like."""
+
+    uid: str | None = None
+    """Its UID."""
+
+
+class DeleteOptions(Record, frozen=True):
+    """How an evicted pod is to be deleted."""
+
+    dry_run: tuple[str, ...] | None = None
+    """With any entry, nothing is deleted."""
+    preconditions: Preconditions | None = None
+    """What the pod must be like."""
+
+
+class EvictionMetadata(Record, frozen=True):
+    """The metadata of an Eviction."""
+
+    annotations: dict[str, str] | None = None
+    """Its annotations."""
+
+
+class EvictionObject(Record, frozen=True):
+    """The body of a request to evict a pod."""
+
+    metadata: EvictionMetadata = EvictionMetadata()
+    """Its metadata."""
+    delete_options: DeleteOptions | None = None
+    """Its options."""
+
+
+class EvictionRequest(Record, frozen=True):
+    """An eviction that the API server is about to carry out."""
+
+    uid: str
+    """Identifies the call."""
+    namespace: str = ""
+    """The pod's namespace."""
+    name: str = ""
+    """The pod's name."""
+    dry_run: bool | None = None
+    """Whether nothing will be changed."""
+    object: EvictionObject | None = None
+    """The Eviction."""
+
+
+class EvictionReview(Record, frozen=True):
+    """Kubernetes' AdmissionReview of an eviction. Other fields are ignored."""
+
+    request: EvictionRequest
+    """The request."""
+
+
+class Denial(Record, frozen=True):
+    """What the caller of the API server is told."""
+
+    code: int
+    """429, which has drainers try again."""
+    reason: str
+    """TooManyRequests."""
+    message: str
+    """What the eviction waits for."""
+
+
 class AdmissionResponse(Record, frozen=True, omit_defaults=True):
     """The verdict."""
 
     uid: str
     """The request's `uid`."""
     allowed: bool
-    """Always true."""
+    """It is false only for an eviction that the guard holds."""
     patch_type: Literal["JSONPatch"] | None = None
     """Set if there is a patch."""
     patch: bytes | None = None
     """For the replacement of a steered move: a JSON patch that adds the gate."""
+    status: Denial | None = None
+    """Set if it is not allowed."""
 
 
 class AdmissionAnswer(Record, frozen=True):
@@ -101,6 +172,28 @@ class AdmissionAnswer(Record, frozen=True):
     """The version of the message."""
     kind: str = "AdmissionReview"
     """The kind of message."""
+
+
+Review = TypeVar("Review", AdmissionReview, EvictionReview)
+
+
+async def read_review(request: web.Request, kind: type[Review]) -> tuple[Review, bytes]:
+    """Also returns the body, which a standby passes on."""
+    try:
+        body = await request.clone(client_max_size=MAX_REVIEW_BYTES).read()
+        return msgspec.json.decode(body, type=kind), body
+    except (msgspec.DecodeError, RecursionError, UnicodeError, web.RequestPayloadError, OSError):
+        raise web.HTTPBadRequest(text="expected an AdmissionReview") from None
+
+
+def json_response(body: bytes) -> web.Response:
+    return web.Response(body=body, content_type="application/json")
+
+
+def answer_to_eviction(request: EvictionRequest, why_held: str | None) -> bytes:
+    denial = Denial(429, "TooManyRequests", why_held) if why_held else None
+    response = AdmissionResponse(request.uid, allowed=denial is None, status=denial)
+    return msgspec.json.encode(AdmissionAnswer(response))
 
 
 def answer_to(request: AdmissionRequest, *, gated: bool) -> bytes:

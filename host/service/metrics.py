@@ -60,6 +60,11 @@ class Metrics:
         self._runs = self._counter("runs", "The service's runs.", "result")
         for result in ("success", "partial", "failure"):
             self._runs.labels(result)
+        self._guarded = self._counter(
+            "guarded_evictions", "The guard's answers to evictions from draining nodes.", "result"
+        )
+        for result in ("held", "permitted", "unhelped", "failed", "overdue"):
+            self._guarded.labels(result)
         self._last_success = self._gauge(
             "last_success_timestamp_seconds", "When all strategies last ran without an error."
         )
@@ -105,6 +110,10 @@ class Metrics:
                 self._count_attempt(result, refusal)
         for error in report.errors:
             self._errors.labels(error.strategy, error.profile).inc()
+        self.note_change()
+
+    def count_guarded(self, result: str) -> None:
+        self._guarded.labels(result).inc()
         self.note_change()
 
     def count_run(self, result: Report | str, *, every_strategy: bool) -> None:

@@ -1,5 +1,6 @@
 """Putting the parts together, for one cycle or for the service."""
 
+import time
 from contextlib import ExitStack
 
 from host.cycle.limits.unready_nodes import UnreadyCount
@@ -56,7 +57,7 @@ def run_service(
     peers = Peers(network.open_session(), replicas)
     steerer = Steerer(cluster.client, elector, peers)
     worker = Worker(
-        cluster, policies, schedule, elector, steerer if serving.port else None, metrics
+        cluster, policies, schedule, elector, steerer if serving.port else None, metrics, peers
     )
     metrics.policy = lambda: policies.current
     _add_gauges(metrics, worker, steerer)
@@ -70,7 +71,11 @@ def run_service(
             routes = probe_routes(
                 lambda: _why_not_ready(worker), metrics if serving.metrics else None
             )
-            routes |= {**api.routes(), Route.ADMIT_POD: steerer.admit}
+            routes |= {
+                **api.routes(),
+                Route.ADMIT_POD: steerer.admit,
+                Route.ADMIT_EVICTION: worker.guard.admit,
+            }
             stack.enter_context(
                 network.loop.entered(listening(serving, certificate.context, routes))
             )
@@ -135,5 +140,12 @@ def _add_gauges(metrics: Metrics, worker: Worker, steerer: Steerer) -> None:
         "cluster_unhealthy",
         "1 while more nodes are unready than safety.maxUnreadyNodes allows.",
         lambda: unready().exceeds(worker.policies.current.document.safety.max_unready_nodes),
+    )
+    held = worker.guard.evictions.held
+    metrics.gauge("held_evictions", "Evictions that the guard is holding.", lambda: len(held()))
+    metrics.gauge(
+        "longest_held_eviction_seconds",
+        "For how long the guard has held the oldest of them.",
+        lambda: max((time.time() - asked.first_call for asked in held()), default=0),
     )
     metrics.gauge("gated_pods", "Pods that wait at the steering gate.", lambda: steerer.gated)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from aiohttp import web
 
-from host.service.admission_review import AdmissionAnswer, AdmissionReview
+from host.service.admission_review import AdmissionAnswer, AdmissionReview, EvictionReview
 from host.service.answers import (
     Failure,
     PauseState,
@@ -133,6 +133,13 @@ class Route(Enum):
         "Gates the replacement of a steered move; the API server calls it",
         (Answer(200, AdmissionAnswer, "The pod is allowed"), Answer(400, str, "It is no review")),
         body=AdmissionReview,
+    )
+    ADMIT_EVICTION = Operation(
+        "POST",
+        "/admission/evictions",
+        "Holds an eviction from a draining node until it is safe; the API server calls it",
+        (Answer(200, AdmissionAnswer, "The verdict"), Answer(400, str, "It is no review")),
+        body=EvictionReview,
     )
     HEALTH = Operation("GET", "/healthz", "Says that the process answers", (_OK,))
     UPSTREAM_HEALTH = Operation("GET", "/healthz/Descheduler", "The same as /healthz", (_OK,))

@@ -5,12 +5,10 @@ and lets through those that the leader has not.
 """
 
 import asyncio
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
-import msgspec
 from aiohttp import web
 
 from host.cluster import objects
@@ -26,9 +24,16 @@ from host.kube.lease import Elector
 from host.kube.patches import apply_change
 from host.kube.watching import Reflector
 from host.logs import log, surviving
-from host.service.admission_review import AdmissionReview, NewPodOwner, answer_to
+from host.service.admission_review import (
+    AdmissionReview,
+    NewPodOwner,
+    answer_to,
+    json_response,
+    read_review,
+)
 from host.service.forwarding import Peers, ask_leader
 from host.service.webhook_probe import WebhookProbe
+from host.threads import answer_promptly
 from webhook_sdk import Owner
 
 # How long a gated pod is left to the replica that expects it.
@@ -36,8 +41,6 @@ PATIENCE_SECONDS = 1
 NOMINATION_SECONDS = 1
 RETRY_SECONDS = 0.5
 LEADER_SECONDS = 1
-# The API server takes objects of up to 3 MiB.
-MAX_REVIEW_BYTES = 4 * 2**20
 
 
 class Steerer(Steering):
@@ -70,38 +73,28 @@ class Steerer(Steering):
 
     async def admit(self, request: web.Request) -> web.Response:
         """Anyone may call it, so it changes no move, and its answer names no node or pod."""
-        try:
-            body = await request.clone(client_max_size=MAX_REVIEW_BYTES).read()
-            review = msgspec.json.decode(body, type=AdmissionReview).request
-        except (
-            msgspec.DecodeError,
-            RecursionError,
-            UnicodeError,
-            web.RequestPayloadError,
-            OSError,
-        ):
-            raise web.HTTPBadRequest(text="expected an AdmissionReview of a pod") from None
+        whole, body = await read_review(request, AdmissionReview)
+        review = whole.request
         pod = review.object if review.operation == "CREATE" else None
         owner = pod and not pod.spec.node_name and pod.metadata.controller
         if owner and self._elector and self._elector.term is None:
             with suppress(ClusterError):  # with no leader, nobody has a node for it
-                return _json(
+                return json_response(
                     await ask_leader(self._peers, self._elector, request, body, LEADER_SECONDS)
                 )
         if not pod or not owner:
-            return _json(answer_to(review, gated=False))
+            return json_response(answer_to(review, gated=False))
         self.probe.note_call(pod.metadata.name)
         move = self._move_for(owner, review.namespace, pod.metadata.name)
         # Behind another tool's gate, a pod cannot be nominated.
         foreign = any(gate.name != STEERING for gate in pod.spec.scheduling_gates or ())
-        return _json(answer_to(review, gated=move is not None and not foreign))
+        return json_response(answer_to(review, gated=move is not None and not foreign))
 
     async def run(self, wanted: Callable[[], bool]) -> None:
         """Once it has begun it never stops, so that turning steering off strands no pod."""
         while not wanted():  # noqa: ASYNC110 - another thread reloads the policy
             await asyncio.sleep(0.2)
-        # An answer needs the interpreter several times, and a busy cycle yields it only this often.
-        sys.setswitchinterval(0.0005)
+        answer_promptly()
         watch = Reflector(self._client, objects.Pod, self._store, self.pod_changed, label=STEERING)
         await watch.run()
 
@@ -153,7 +146,3 @@ class Steerer(Steering):
             log.warning("%s is not steered to %s: %s", pod, node, cause)
         else:
             self.nominated.append(move.eviction.uid)
-
-
-def _json(body: bytes) -> web.Response:
-    return web.Response(body=body, content_type="application/json")

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,22 +10,28 @@ from typing import Any
 from host.cluster.marks import STEERING
 from host.cluster.records import NodeRecord, PodRecord
 from host.cluster.snapshot import Snapshot
+from host.cycle.events import Delayed, Event, GaveUp, Noted
+from host.cycle.ledger.records import MoveRecord
 from host.cycle.limits.per_cycle import Spent
 from host.cycle.report import Code, Notice, Refused, Report
 from host.cycle.run import check_suits
 from host.cycle.wakeup import RETRY_SECONDS
+from host.cycle.workloads import Workloads
 from host.errors import ClusterError, InputError
 from host.kube.client import ApiError
 from host.kube.lease import Elector
+from host.kube.publishing import Publisher
 from host.logs import log
 from host.memory import collect_after_cycle
 from host.output.summary import summarize
 from host.policy.model import Policy, Profile, Step
 from host.policy.reactive import RunEvent
+from host.runs.cache import Cache
 from host.runs.cleanup import clean_up
-from host.runs.live import Cluster, Guard, age_guard
-from host.service.cache import Cache
-from host.service.follow_ups import FollowUps
+from host.runs.follow_ups import FollowUps
+from host.runs.live import Cluster, Halt, halt_when_old
+from host.service.forwarding import Peers
+from host.service.guard import Guard, Host
 from host.service.metrics import Metrics
 from host.service.node_events import events_between
 from host.service.options import Schedule
@@ -32,8 +39,10 @@ from host.service.pause_watch import PauseWatch
 from host.service.policy_file import PolicyFile
 from host.service.queue import Run, RunQueue
 from host.service.steerer import Steerer
+from host.strategies.requested import MOVE_TO
 from host.text import counted
 from host.threads import Stop, StoppedError
+from webhook_sdk import Cause
 from webhook_sdk.durations import parse_duration
 
 _FOLLOW_UPS = {"ReplacementReady", "RefusalCleared"}
@@ -50,12 +59,17 @@ class Worker:
         elector: Elector | None,
         steerer: Steerer | None,
         metrics: Metrics,
+        peers: Peers,
     ) -> None:
         self.cluster, self.policies, self.schedule = cluster, policies, schedule
         self.elector, self._steerer, self._metrics = elector, steerer, metrics
         self.pauses = PauseWatch(cluster.client, policies)
         self.queue = RunQueue(schedule.min_gap)
         self.cache: Cache | None = None
+        host = Host(
+            lambda: policies.current, self._cache_for_moves, self._run_guard, metrics.count_guarded
+        )
+        self.guard = Guard(cluster.client, elector, peers, host)
         self._network = cluster.transports.network
         self._reactive_spent = self._latest_spent = Spent()
         self._follow_ups = FollowUps()
@@ -107,6 +121,32 @@ class Worker:
         if not self._network.stop.requested:
             log.warning("lost the lease; standing by")
 
+    def _cache_for_moves(self) -> Cache | None:
+        is_idle = self.schedule.dry_run or self.pauses.current or self._network.stop.requested
+        return None if is_idle or self.term is None else self.cache
+
+    def _run_guard(self) -> None:
+        self.queue.submit("Guard", dry_run=False, events=frozenset({"ReplacementReady"}))
+
+    def _tell_guard(
+        self,
+        cause: Cause | None,
+        events: Sequence[Event],
+        open_moves: Mapping[str, MoveRecord],
+        snapshot: Snapshot | None,
+    ) -> None:
+        news = [event for event in events if isinstance(event, Delayed | GaveUp)]
+        overdue = self._network.loop.run(self.guard.note_run(cause, news, open_moves))
+        publisher = Publisher(self._network, self.cluster.writers, self.policies.current.document)
+        for asked, entry in overdue if snapshot else ():
+            assert snapshot
+            workload = Workloads(snapshot).of(asked.pod)
+            record = MoveRecord(
+                eviction=entry, workload=workload, state="New", began=asked.first_call
+            )
+            message = f"its eviction was let through at the guard's deadline: {asked.message}"
+            publisher.publish(Noted(record, "Failed", message))
+
     def _follow_up(self, cache: Cache) -> None:
         """Open moves go on in a run that no strategy joins. A reloaded policy may end them."""
         policy = self.policies.current
@@ -153,10 +193,17 @@ class Worker:
     def _changed(self, old: Any, new: Any) -> None:
         if isinstance(new, NodeRecord):
             self._node_changed(old, new)
+        if isinstance(new, PodRecord) and old and _asks_to_move(old, new):
+            self._move_requested()
         # The steering's own watch misses a gated pod from which something has taken the label.
         missed = isinstance(new, PodRecord) and new.at_our_gate and STEERING not in new.view.labels
         if missed and self._steerer and not self.schedule.dry_run:
             self._steerer.pod_changed(old, new)
+
+    def _move_requested(self) -> None:
+        if any(step.serves_requests for _, step in self.policies.current.strategies()):
+            events: frozenset[RunEvent] = frozenset({"MoveRequested"})
+            self.queue.submit("MoveRequested", dry_run=self.schedule.dry_run, events=events)
 
     def _node_changed(self, old: NodeRecord | None, new: NodeRecord) -> None:
         policy, events = (
@@ -185,6 +232,8 @@ class Worker:
             if not self._has_run and (denied or isinstance(error, InputError)):
                 raise
             log.error("run %s evicted nothing: %s", run.id, error)
+            if not run.dry_run:  # the guard fails open
+                self._tell_guard(self.guard.evictions.cause(), (), {}, None)
             if isinstance(error, InputError) and not run.dry_run:
                 self._undo_open_moves()
             if "ReplacementReady" in run.events:
@@ -205,22 +254,27 @@ class Worker:
                 log.warning("open moves are called off: %s undone", undone)
 
     def _cycle(self, run: Run, cache: Cache, term: int) -> Report:
-        def prepare(policy: Policy) -> tuple[Policy, Guard, Snapshot]:
+        def prepare(policy: Policy) -> tuple[Policy, Halt, Snapshot]:
             cache.wait_until_current(policy)
             if not run.dry_run:
                 self._probe_webhook(policy, cache, retry_now=not run.events)
-            guard, snapshot = self._guard(policy, cache, term), cache.snapshot()
+            halt, snapshot = self._halt(policy, cache, term), cache.snapshot()
             check_suits(policy, snapshot)
-            return policy, guard, snapshot
+            return policy, halt, snapshot
 
-        policy, guard, snapshot = self.policies.newest_suitable(prepare)
+        policy, halt, snapshot = self.policies.newest_suitable(prepare)
 
         due, defers = set(self._follow_ups.due), self._defers_strategies(run)
 
-        def includes(profile: Profile, step: Step) -> bool:
+        held, events = None if run.dry_run else self.guard.evictions.cause(), list[Event]()
+
+        def cause_of(profile: Profile, step: Step) -> Cause | None:
+            if profile.drain:
+                return held
             woken = not run.events or policy.document.reactive.wakes(step.name, run.events)
             woken |= "RefusalCleared" in run.events and (profile.name, step.name) in due
-            return woken and not defers and run.profile in (None, profile.name)
+            woken |= "MoveRequested" in run.events and step.serves_requests
+            return Cause() if woken and not defers and run.profile in (None, profile.name) else None
 
         # However often a node flaps, the runs that it starts between two ticks share their limits.
         spent = self._reactive_spent if run.events else Spent()
@@ -228,14 +282,21 @@ class Worker:
             spent = self._latest_spent
         self._ledgers |= {policy.document.safety.ledger}
         extent = replace(
-            self.cluster.extent, includes=includes, spent=spent, former_ledgers=self._ledgers
+            self.cluster.extent,
+            cause_of=cause_of,
+            listen=events.append,
+            spent=spent,
+            former_ledgers=self._ledgers,
         )
         scene = self.cluster.scene(policy, snapshot, extent=extent, node_usage=cache.usage.current)
         if run.dry_run:
             return self.cluster.rehearse(scene) if self.schedule.dry_run else scene.plan()
-        (report, wakeup), fault = self.cluster.evicting_cycle(scene, guard, cache, self._steerer)
+        (report, wakeup, open_moves), fault = self.cluster.evicting_cycle(
+            scene, halt, cache, self._steerer
+        )
+        self._tell_guard(held, events, open_moves, snapshot)
         self._follow_ups.note(
-            wakeup, {(p.name, s.name) for p, s in policy.strategies() if includes(p, s)}
+            wakeup, {(p.name, s.name) for p, s in policy.strategies() if cause_of(p, s)}
         )
         self._latest_spent = spent
         self._has_open_moves = bool(report.in_flight or report.groups)
@@ -246,19 +307,19 @@ class Worker:
             report.errors.append(Notice(message=fault))
         return report
 
-    def _guard(self, policy: Policy, cache: Cache, term: int) -> Guard:
-        too_old, limit = age_guard(policy), policy.document.safety.max_cache_age
-        max_age = parse_duration(limit)
+    def _halt(self, policy: Policy, cache: Cache, term: int) -> Halt:
+        too_old = halt_when_old(policy)
 
-        def guard() -> Refused | None:
+        def halt() -> Refused | None:
             if self.term != term:
                 return Refused(Code.LEASE_LOST, "this replica no longer holds the lease")
             if self.policies.current is not policy:
                 return Refused(Code.STOPPED, "the policy has changed since this cycle began")
-            if (age := cache.age()) is None or age > max_age:
-                return Refused(
-                    Code.STALE_SNAPSHOT, f"the cache is more than {limit} old (safety.maxCacheAge)"
-                )
-            return too_old()
+            return cache.why_stale(policy) or too_old()
 
-        return guard
+        return halt
+
+
+def _asks_to_move(old: PodRecord, new: PodRecord) -> bool:
+    target = new.annotations.get(MOVE_TO)
+    return bool(target) and target != old.annotations.get(MOVE_TO)

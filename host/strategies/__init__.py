@@ -1,6 +1,7 @@
 """The built-in strategies. They use only the SDK's public API, as an outside author would."""
 
 from host.strategies.anti_affinity import inter_pod_anti_affinity
+from host.strategies.draining import drain_nodes, guard_drains
 from host.strategies.duplicates import remove_duplicates
 from host.strategies.failed_pods import remove_failed_pods
 from host.strategies.high_utilization import high_node_utilization
@@ -9,6 +10,7 @@ from host.strategies.low_utilization import low_node_utilization
 from host.strategies.node_affinity import node_affinity
 from host.strategies.packing.consolidate import consolidate_nodes
 from host.strategies.packing.make_room import make_room
+from host.strategies.requested import move_requested_pods
 from host.strategies.restarts import too_many_restarts
 from host.strategies.taints import node_taints
 from host.strategies.topology_spread import topology_spread
@@ -29,6 +31,7 @@ UPSTREAM = {
         topology_spread,
     )
 }
-# These came later, so a user's webhook or plugin may already have one of their names, and keeps it.
 PACKING = {strategy.name: strategy for strategy in (consolidate_nodes, make_room)}
-BUILT_IN = UPSTREAM | PACKING
+# A user's webhook or plugin may have the name of one that upstream lacks, and then keeps it.
+BUILT_IN = UPSTREAM | PACKING | {move_requested_pods.name: move_requested_pods}
+DRAINING = drain_nodes, guard_drains

@@ -78,6 +78,10 @@ class Process:
         except AssertionError as error:
             raise AssertionError(f"waiting for {what}: {error}\n{self.output[-3000:]}") from None
 
+    def wait(self):
+        """Returns the exit status."""
+        return self.child.wait(120)
+
     def terminate(self):
         """Sends SIGTERM, and returns the exit status."""
         self.child.terminate()

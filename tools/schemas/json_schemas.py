@@ -6,6 +6,8 @@ from host.policy.resource_spec import ResourceSpec
 from host.strategies import BUILT_IN
 from tools.schemas.definitions import Schema, definitions_of
 from webhook_sdk import (
+    HandoverRequest,
+    HandoverResponse,
     MigrationQuery,
     MigrationRequest,
     MigrationResponse,
@@ -32,6 +34,8 @@ def all_schemas() -> dict[str, Schema]:
         "wire/v1/migration-request": schema_of(MigrationRequest),
         "wire/v1/migration-query": schema_of(MigrationQuery),
         "wire/v1/migration-response": schema_of(MigrationResponse),
+        "wire/v1/handover-request": schema_of(HandoverRequest),
+        "wire/v1/handover-response": schema_of(HandoverResponse),
         "policy/v1alpha2": _policy_schema(),
         "resource/v1alpha1": schema_of(ResourceSpec),
         "case/v1": schema_of(Case),

@@ -13,6 +13,8 @@ from host.service.answers import RunReport
 from host.service.routes import FAILURES, Answer, Operation, Route
 from tools.schemas.definitions import Schema, definitions_of, structs_in
 from webhook_sdk import (
+    HandoverRequest,
+    HandoverResponse,
     MigrationQuery,
     MigrationRequest,
     MigrationResponse,
@@ -30,6 +32,7 @@ WEBHOOKS: dict[str, tuple[Any, Any, str]] = {
     "veto": (VetoRequest, VetoResponse, "Which of these evictions must not happen?"),
     "rank": (RankRequest, RankResponse, "What would evicting each pod cost?"),
     "migration": (MigrationRequest | MigrationQuery, MigrationResponse, "What replaces this pod?"),
+    "handover": (HandoverRequest, HandoverResponse, "Is this phase of a move over?"),
 }
 
 _REF = "#/components/schemas/{name}"

@@ -34,7 +34,7 @@ class Admission:
     ) -> None:
         self.selection, self._limits, self._journal = selection, limits, journal
         self.halted, self._present, self._failed = effects.halted, effects.present, calls.failed
-        self.steers = steers and selection.profile.placement_check
+        self.steers = steers and selection.profile.placement_check and not selection.profile.drain
         self.placement = Placement(selection, steers=self.steers)
         self._vetoes = Vetoes(selection, calls, journal)
 
@@ -47,29 +47,37 @@ class Admission:
         """The move comes back with its target. With `eventually`, a mere delay is no refusal."""
         if refused := self._held_back(move, eventually=eventually):
             return move, refused
-        # Even with the placement check off, since the strategy took that rule for a broken one.
-        if move.decision.intent == "Move" and (cause := unknown_operator(move.pod)):
-            return move, Refused(Code.PLACEMENT_UNKNOWN, cause)
-        target, refused, steered = self.placement.predict(move)
-        move = replace(move, target=target, steered=steered)
-        if move.migration:
-            refused = refused or self._migration_refusal(move, eventually=eventually)
-        elif not self._is_checked(move):
-            refused = None
-        later = self._limits.expected_after(move)
+        placed, refused = self._placed(move, eventually=eventually)
+        if refused and refused.code is Code.CANNOT_SURGE and move.surge_is_optional:
+            return self.admit(move.without_surge(), eventually=eventually)
+        later = self._limits.expected_after(move := placed)
         likely = (other for other in later if not self._held_back(other, eventually=eventually))
+        refused = refused or self._webhook_refusal(move, eventually=eventually)
         if refused := refused or self._vetoes.refusal(move, likely):
             return move, refused
         blocks = not eventually and self.placement.needs_blocking(move)
         return replace(move, needs_blocking=blocks), None
 
     def readmit(self, move: Move) -> Refused | None:
-        """Before a later cycle evicts its pod. The cluster and the policy may have changed."""
+        """Before a later cycle carries it on. The cluster and the policy may have changed."""
         if move.migration and move.pod.node not in self.selection.state.nodes:
             return Refused(Code.NOT_OFFERED, "its node no longer exists")
         if reason := self.selection.protections.why_protected(move.candidate):
             return now_protected(reason)
-        return self._held_back(move) or self._vetoes.refusal(move, ())
+        # A handover can take minutes, in which others may take the room of the replacement.
+        misplaced = self._placed(move)[1] if move.preparing else None
+        return self._held_back(move) or misplaced or self._vetoes.refusal(move, ())
+
+    def _placed(self, move: Move, *, eventually: bool = False) -> tuple[Move, Refused | None]:
+        if self.selection.profile.drain and not move.migration:
+            target, refused, _ = self.placement.predict_for_drain(move, eventually=eventually)
+            return replace(move, target=target), refused
+        # Even with the placement check off, since the strategy took that rule for a broken one.
+        if move.decision.intent == "Move" and (cause := unknown_operator(move.pod)):
+            return move, Refused(Code.PLACEMENT_UNKNOWN, cause)
+        target, refused, steered = self.placement.predict(move)
+        move = replace(move, target=target, steered=steered)
+        return move, refused if move.migration or self._is_checked(move) else None
 
     def last_check(self, move: Move, record: MoveRecord | None = None) -> Refused | None:
         """Just before a request, against the cluster as it is then."""
@@ -104,12 +112,13 @@ class Admission:
             self._journal.warn(move.profile, move.strategy, note)
         return checked
 
-    def _migration_refusal(self, move: Move, *, eventually: bool) -> Refused | None:
-        """A replacement is not started for an original that could not go."""
-        name = move.migration
-        if self.selection.policy.migrations[name].settings.dry_run:
+    def _webhook_refusal(self, move: Move, *, eventually: bool) -> Refused | None:
+        """No migration or handover is begun for a pod that could not go."""
+        if not (name := move.migration or move.handover):
+            return None
+        if move.migration and self.selection.policy.migrations[name].settings.dry_run:
             return Refused(Code.DRY_RUN, f"it would be migrated, but {name} has dryRun")
-        if name in self._failed:
+        if move.migration and name in self._failed:
             return Refused(Code.MIGRATION_DECLINED, f"{name} has just failed for another pod")
         return None if eventually else self._limits.budgets.forecast(move)
 

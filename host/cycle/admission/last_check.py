@@ -9,7 +9,9 @@ from host.cycle.limits.combined import Limits
 from host.cycle.move import MethodName, Move, is_available, is_ready
 from host.cycle.ports import Present
 from host.cycle.report import POD_GONE, POD_REPLACED, Code, Refused
-from host.cycle.surging import wants_surge
+from host.cycle.surging import Need
+from host.cycle.withdrawal import why_withdrawn
+from webhook_sdk import Node
 
 
 def now_protected(reason: str) -> Refused:
@@ -25,7 +27,12 @@ class LastCheck:
     def refusal(self, move: Move, record: MoveRecord | None) -> Refused | None:
         """Raises ClusterError."""
         limits, present = self.limits, self.present
-        if move.resumed and record and (refused := self._not_replaced(move, record)):
+        if (
+            move.resumed
+            and not move.preparing
+            and record
+            and (refused := self._not_replaced(move, record))
+        ):
             return refused
         if (pod := present.pod(move.candidate)) is None or pod.view.uid != move.pod.uid:
             return POD_GONE if pod is None else POD_REPLACED
@@ -35,19 +42,26 @@ class LastCheck:
             or self._method_change(move, pod)
             or limits.unready_nodes.refusal_at_present(move, present)
             or limits.availability.refusal_at_present(move, present)
-            or limits.windows.refusal(move)
+            or limits.unless_waived(move, limits.windows.refusal(move))
         )
 
     def _pod_change(self, move: Move, pod: PodRecord) -> Refused | None:
-        protections = self.selection.protections
+        protections, policy = self.selection.protections, self.selection.policy
         if pod.view.node != move.pod.node:
             return Refused(Code.NODE_CHANGED, "since it was chosen: it has been given a node")
         reason = protections.why_protected(pod)
         if reason := reason or protections.opt_outs.why_kept_at_present(move.pod, self.present):
             return now_protected(reason)
-        if not move.migration and (webhook := self.selection.policy.migration_for(pod.view)):
+        if not move.migration and (webhook := policy.migration_for(pod.view)):
             return now_protected(f"only {webhook} may move it")
-        return None
+        if not move.handover and (webhook := policy.handover_for(pod.view)):
+            message = f"since it was chosen: {webhook} has to take part in its move"
+            return Refused(Code.WORKLOAD_CHANGED, message)
+        return why_withdrawn(policy, move.entry(), pod, self._node_at_present(move))
+
+    def _node_at_present(self, move: Move) -> Node | None:
+        known = self.selection.state.nodes.get(move.pod.node)
+        return known and self.present.node(known)
 
     def _node_change(self, move: Move) -> Refused | None:
         """What the strategy saw there may have been its reason, so the next run decides afresh."""
@@ -77,7 +91,7 @@ class LastCheck:
             change = None if same else "its Deployment has changed"
         elif move.method is MethodName.EVICT and is_ready(pod.view):
             served = move.pod.node in self.selection.model.snapshot.ready_nodes
-            surges = served and wants_surge(mode, pod, self._replicas(move))
+            surges = served and self.selection.need_of(pod, self._replicas(move)) is Need.REQUIRED
             change = "its replacement has to start first now" if surges else None
         else:
             return None
@@ -93,21 +107,23 @@ class LastCheck:
     def _not_replaced(self, move: Move, record: MoveRecord) -> Refused | None:
         """On the word of a cache that lags, a workload's last Ready pod could be evicted."""
         model, server, uid = self.selection.model, self.present.afresh(), move.pod.uid
-        failed = Code.MIGRATION_FAILED if move.migration else Code.SURGE_FAILED
+        if not move.migration and not isinstance(record, SurgeRecord):
+            return None
         named = model.state.by_key[record.replacement_key] if record.replacement else None
         ready = {node.name for node in self.present.nodes(model.snapshot.nodes) if node.ready}
-        if named and not record.is_ready(server.pod(named), ready):
-            return Refused(failed, f"its replacement {record.replacement} is no longer Ready")
+        unready = f"its replacement {record.replacement} is no longer Ready"
         if not isinstance(record, SurgeRecord):
-            return None
-        original = server.pod(move.candidate)
-        if original is None or original.view.uid != uid or original.view.terminating:
+            is_lost = named and not record.is_ready(server.pod(named), ready)
+            return Refused(Code.MIGRATION_FAILED, unready) if is_lost else None
+        pods = {r.view.uid: r for r in server.replicas(model.workloads.owned_by(record.owner))}
+        if named and not record.is_ready(pods.get(named.view.uid), ready):
+            return Refused(Code.SURGE_FAILED, unready)
+        if (original := pods.get(uid)) is None or original.view.terminating:
             return POD_GONE
         if not original.detached_by:  # so its ReplicaSet is about to delete a pod
-            return Refused(failed, "it has been attached again")
-        pods = server.pods(model.workloads.pods(record.workload))
+            return Refused(Code.SURGE_FAILED, "it has been attached again")
         desired = model.workloads.desired_at_present(original.view, self.present)
-        others = sum(is_available(pod, ready) and pod.uid != uid for pod in pods)
+        others = sum(is_available(r.view, ready) and r.view.uid != uid for r in pods.values())
         if others < desired - record.missing_replicas:
             return Refused(Code.WORKLOAD_UNAVAILABLE, f"{record.workload} cannot do without it yet")
         return None

@@ -14,9 +14,11 @@ from host.cycle.move import MethodName, Move, is_replaced
 from host.cycle.report import Code, Refused
 from host.errors import PlacementUnknownError
 from webhook_sdk import NodeSet, Pod
+from webhook_sdk.taints import CORDON, tolerates
 
 # The chart's admission webhook leaves these out.
 SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease")
+HOSTNAME = "kubernetes.io/hostname"
 
 
 class Prediction(NamedTuple):
@@ -36,6 +38,8 @@ class Placement:
     def predict(self, move: Move) -> Prediction:
         if not self._model.predicts or not move.pod.active:
             return Prediction()
+        if refused := self._not_created(move):
+            return Prediction(None, refused)
         try:
             if move.method is MethodName.MIGRATE:
                 return self._of_migration(move)
@@ -46,6 +50,34 @@ class Placement:
             return self._of_eviction(move)
         except PlacementUnknownError as error:
             return Prediction(None, Refused(Code.PLACEMENT_UNKNOWN, str(error)))
+
+    def predict_for_drain(self, move: Move, *, eventually: bool) -> Prediction:
+        """The pod has to leave, so its replacement may wait for an autoscaler to add a node."""
+        pod, surges = move.pod, move.method.starts_replacement_first
+        if move.decision.intent == "Remove":
+            return Prediction()
+        if surges and HOSTNAME in pod.node_selector:
+            message = f"its replacement cannot start first: its nodeSelector ties it to {pod.node}"
+            return Prediction(None, Refused(Code.CANNOT_SURGE, message))
+        if refused := self._not_created(move):
+            return Prediction(None, refused)
+        may_return = tolerates(pod.tolerations, CORDON) or self._creation.named_node(pod)
+        if eventually and not may_return:
+            return Prediction()
+        prediction = self.predict(move)
+        if prediction.refused is None or prediction.refused.code is Code.WOULD_RETURN:
+            return prediction
+        # Only the old pod may be in the way, as with anti-affinity between zones.
+        if move.surge_is_optional and not self.predict(move.without_surge()).refused:
+            return prediction
+        return Prediction()
+
+    def _not_created(self, move: Move) -> Refused | None:
+        if move.method is MethodName.SURGE:
+            return self._creation.not_accepted(move.candidate)
+        if move.method is MethodName.EVICT and move.decision.intent != "Remove":
+            return self._creation.refusal(move.candidate, self._model.leaving.values())
+        return None
 
     def without_replacement(self, move: Move) -> Refused | None:
         evicts = move.method is MethodName.EVICT and move.pod.active
@@ -87,11 +119,8 @@ class Placement:
         )
 
     def _of_eviction(self, move: Move) -> Prediction:
-        if move.decision.intent == "Remove":
+        if not is_replaced(move.pod, move.decision.intent):
             return Prediction()
-        refused = self._creation.refusal(move.candidate, self._model.leaving.values())
-        if refused or not is_replaced(move.pod, move.decision.intent):
-            return Prediction(None, refused)
         fault = self._model.snapshot.uncertain_nodes.get(move.pod.node)
         if fault and move.decision.intent == "Move":
             raise PlacementUnknownError(f"it might return to {move.pod.node}: {fault}")
@@ -113,8 +142,6 @@ class Placement:
             return _first((self._with_volumes(move, v) for v in verdicts), refused=pessimistic)
 
     def _of_surge(self, move: Move) -> Prediction:
-        if refused := self._creation.not_accepted(move.candidate):
-            return Prediction(None, refused)
         predictor = self._model.predictor
         with ExitStack() as supposing:
             supposing.callback(predictor.checkpoint())

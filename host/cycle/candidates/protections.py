@@ -19,6 +19,9 @@ from webhook_sdk import Pod, selects
 from webhook_sdk.conform import suggest
 from webhook_sdk.durations import parse_duration
 
+NO_CONTROLLER = "it has no controller to recreate it"
+LOCAL_STORAGE = "(PodsWithLocalStorage)"
+
 
 def priority_threshold(profile: Profile, snapshot: Snapshot) -> int:
     """Raises InputError if the policy names a PriorityClass that cannot serve."""
@@ -50,12 +53,13 @@ class Protections:
         args = self._args = profile.evictor
         self._state, self._budgets, self._now = state, budgets, now
         self._policy, self.opt_outs, self._open_moves = policy, opt_outs, open_moves
-        self._in_migrations = _kept_by_migrations(self._open_moves.values())
-        self._migrates = bool(self._policy.migrations or self._in_migrations)
+        self._in_moves = _kept_by_moves(self._open_moves.values())
+        self._checks_moves = bool(self._policy.migrations or self._in_moves)
         self._host_paths = [_segments(prefix) for prefix in args.evictable_host_paths]
         self._threshold = priority_threshold(profile, self._state.snapshot)
         self._min_age = parse_duration(args.min_pod_age or "0")
         self._classes = args.protected_storage_classes
+        self._drain = profile.drain
         self._failed_bare_pods_stay = args.protects("FailedBarePods")
         # Bound methods would make a reference cycle, which keeps the model until a collection.
         optional: dict[Callable[[Protections, PodRecord], str | None], bool] = {
@@ -79,7 +83,7 @@ class Protections:
     def protected(self) -> list[PodRecord]:
         """Of the whole snapshot. A class is judged by one pod, unless names or ages matter."""
         table = self._state.snapshot.table
-        singled_out = {table.by_key[key].kind for key in self._in_migrations if key in table.by_key}
+        singled_out = {table.by_key[key].kind for key in self._in_moves if key in table.by_key}
 
         def varies(record: PodRecord) -> bool:
             return self._args.min_pod_age is not None or record.kind in singled_out
@@ -94,16 +98,16 @@ class Protections:
             return record.unreadable
         if reason := self.opt_outs.why_kept(record):
             return reason
-        if record.detached_by and not self._is_under_way(record.view):
+        if record.detached_by and not self._drain and not self._is_under_way(record.view):
             return "a surge has left it detached"
-        if self._migrates and (reason := self._migrating(record.view)):
+        if self._checks_moves and (reason := self._in_a_move(record.view)):
             return reason
         if annotations := record.annotations:
             if is_marked_evictable(annotations):
                 return None
             if MIRROR in annotations or annotations.get(SOURCE, "api") != "api":
                 return "it is a static pod"
-        for check in self._checks:
+        for check in self._checks if record.view.active or not self._drain else ():
             if reason := check(self, record):
                 return reason
         return None
@@ -111,18 +115,19 @@ class Protections:
     def _is_under_way(self, pod: Pod) -> bool:
         return pod.uid in self._open_moves and self._open_moves[pod.uid].under_way
 
-    def _migrating(self, pod: Pod) -> str | None:
+    def _in_a_move(self, pod: Pod) -> str | None:
         if not pod.active and (webhook := self._policy.migration_for(pod)):
             return f"only {webhook} may move it, and it has finished"
-        return self._in_migrations.get((pod.namespace, pod.name))
+        return self._in_moves.get((pod.namespace, pod.name))
 
     def _bare(self, record: PodRecord) -> str | None:
         pod = record.view
+        if self._drain:
+            may_go = self._drain.force or controller_of(pod.owners)
+            return None if may_go or self._policy.migration_for(pod) else NO_CONTROLLER
         if pod.owners or (pod.phase == "Failed" and not self._failed_bare_pods_stay):
             return None
-        if self._policy.migration_for(pod):
-            return None
-        return "it has no owner to recreate it"
+        return None if self._policy.migration_for(pod) else "it has no owner to recreate it"
 
     def _annotated(self, record: PodRecord) -> str | None:
         if record.view.prefers_no_eviction:
@@ -147,7 +152,7 @@ class Protections:
                 owner and owner.kind in self._args.evict_local_storage_owner_kinds
             ):
                 kind = f"hostPath {volume.host_path.path}" if volume.host_path else "an emptyDir"
-                return f"its volume {volume.name} is {kind} (PodsWithLocalStorage)"
+                return f"its volume {volume.name} is {kind} {LOCAL_STORAGE}"
         return None
 
     def _daemon(self, record: PodRecord) -> str | None:
@@ -203,12 +208,14 @@ class Protections:
         return None
 
 
-def _kept_by_migrations(records: Iterable[MoveRecord]) -> dict[Key, str]:
+def _kept_by_moves(records: Iterable[MoveRecord]) -> dict[Key, str]:
     reasons = {}
     for record in records:
         namespace, name = record.eviction.namespace, record.eviction.name
         if record.replacement and record.state != "Landed":
             reasons[record.replacement_key] = f"it was started to replace {name}"
+        if record.stage == "Aborting":
+            reasons[namespace, name] = "the handover of its last move is being aborted"
         if record.state == "Failed":
             reasons[namespace, name] = "its last migration failed, and has not been cleared up"
     return reasons

@@ -18,7 +18,7 @@ from host.cycle.load import measured_pods, with_pods_in_transit, with_samples
 from host.cycle.report import Code
 from host.policy.model import Resource, Step
 from host.strategies.pods import by_node
-from webhook_sdk import Pod, StrategyRequest, wire
+from webhook_sdk import Cause, Pod, StrategyRequest, wire
 from webhook_sdk.shapes import Labels
 
 
@@ -33,7 +33,9 @@ class Requests:
         forecasts: Forecasts,
         costs: Mapping[str, float],
         ledger: Ledger,
+        cause: Cause,
     ) -> None:
+        self._cause = cause
         self.selection, self._step, self._limits = selection, step, limits
         self._forecasts, self.costs, self._ledger = forecasts, costs, ledger
         self.may_close = selection.policy.may_close_nodes(step)
@@ -41,7 +43,8 @@ class Requests:
         self._irremovable = irremovable(selection.state, opt_outs) if self.may_close else {}
         disclosure = self._disclosure = Disclosure(step, selection.model)
         include = step.settings.include
-        nodes, offered, protected = selection.offer(unready="unreadyNodes" in include)
+        drained = set(cause.nodes) if selection.profile.drain else None
+        nodes, offered, protected = selection.offer(unready="unreadyNodes" in include, only=drained)
         # What a decision may name.
         self.records = self._visible(offered)
         self.candidates = self._priced(disclosure.pods(self.records.values()))
@@ -104,6 +107,7 @@ class Requests:
                 **progress,
                 capabilities=self.capabilities,
                 strategy=step.name,
+                cause=self._cause,
                 placement_check=profile.placement_check,
                 scheduler_scoring=self.selection.policy.document.safety.scoring_by_scheduler,
                 scheduler_versions=(minors[0], minors[-1]),

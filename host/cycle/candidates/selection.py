@@ -1,17 +1,18 @@
 """One profile's nodes and candidates. Its strategies share them until a pod is evicted."""
 
 import logging
-from collections.abc import Set
+from collections.abc import Container, Set
 from functools import cached_property
 
 from host.cluster.annotations import REQUEST_EVICT_ONLY
 from host.cluster.records import PodRecord
 from host.cycle.candidates.protections import Protections
 from host.cycle.fork import Fork
+from host.cycle.limits.surges import Surges
 from host.cycle.move import MethodName, Move
 from host.cycle.report import Code, Refused
 from host.cycle.state import less
-from host.cycle.surging import wants_surge
+from host.cycle.surging import Need, need_of
 from host.logs import log
 from host.policy.model import Policy, Profile, Resource, Step
 from webhook_sdk import Decision, LabelSelector, Node, NodeSet, Pod, selects
@@ -37,10 +38,11 @@ class Selection:
         profile: Profile,
         model: Fork,
         protections: Protections,
+        surges: Surges,
         earlier: "Selection | None" = None,
     ) -> None:
         self.policy, self.profile, self.model, self.state = policy, profile, model, model.state
-        self.protections, self._surge = protections, policy.document.moves.surge
+        self.protections, self._surges = protections, surges
         self.nodes = self.state.ready_nodes(profile.node_selector)
         selector = profile.evictor.namespace_label_selector
         self._namespace_selector = None if selector == LabelSelector() else selector
@@ -60,19 +62,30 @@ class Selection:
 
     def move(self, record: PodRecord, strategy: str, decision: Decision = _UNDECIDED) -> Move:
         """What a decision on this pod would come to. The pod determines the method."""
-        method, migration = MethodName.EVICT, self.policy.migration_for(record.view)
-        if migration:
+        pod, method, need = record.view, MethodName.EVICT, Need.NONE
+        if migration := self.policy.migration_for(pod):
             method = MethodName.MIGRATE
         elif REQUEST_EVICT_ONLY in record.annotations:
             method = MethodName.EVACUATE
-        elif decision.intent != "Remove" and self._surge != "Never" and self._surges(record):
-            method = MethodName.SURGE
-        return Move(record, self.profile.name, strategy, decision, method, migration)
+        elif decision.intent != "Remove" and self._surges.applies:
+            need = self._need(record)
+            method = MethodName.EVICT if need is Need.NONE else MethodName.SURGE
+        handover, optional = self.policy.handover_for(pod), need is Need.IF_POSSIBLE
+        return Move(
+            record, self.profile.name, strategy, decision, method, migration, handover, optional
+        )
 
-    def _surges(self, record: PodRecord) -> bool:
+    def need_of(self, record: PodRecord, replicas: int) -> Need:
+        """Whether an available pod has to surge, if its workload has so many replicas."""
+        return need_of(self.policy.document.moves.surge, self.profile.drain, record, replicas)
+
+    def _need(self, record: PodRecord) -> Need:
+        """IF_POSSIBLE means here that nothing is known to prevent the surge."""
         workloads = self.model.workloads
-        replicas = workloads.desired(workloads.of(record.view))
-        return workloads.is_available(record.view) and wants_surge(self._surge, record, replicas)
+        if not workloads.is_available(record.view):
+            return Need.NONE
+        need = self.need_of(record, workloads.desired(workloads.of(record.view)))
+        return Need.NONE if need is Need.IF_POSSIBLE and self._surges.obstacle(record) else need
 
     def refusal(self, move: Move) -> Refused | None:
         """DefaultEvictor's second filter. The `evict` annotation does not bypass it."""
@@ -119,8 +132,13 @@ class Selection:
         nodes = self.state.ready_nodes(parse_selector(self.profile.evictor.node_selector))
         return self.state.node_index.named(node.name for node in nodes)
 
-    def offer(self, *, unready: bool) -> tuple[list[Node], Records, Records]:
+    def offer(
+        self, *, unready: bool, only: Container[str] | None = None
+    ) -> tuple[list[Node], Records, Records]:
         """The nodes that a strategy sees, their candidates, and their protected pods."""
+        if only is not None:
+            nodes = [node for node in self.state.nodes.values() if node.name in only]
+            return nodes, *self.partition({node.name for node in nodes})
         if not unready:
             return self.nodes, self.candidates, self.protected
         nodes = [

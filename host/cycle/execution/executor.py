@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple, cast
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from host.cycle.execution.landings import note_landing
 from host.cycle.execution.loop import Loop
 from host.cycle.execution.replacements import Replacements
 from host.cycle.ledger.records import AnyRecord, MoveRecord
-from host.cycle.methods import closing, evacuate, evict, migrate, surge
+from host.cycle.methods import closing, evacuate, evict, handover, migrate, surge
 from host.cycle.methods.method import Facts, Method
 from host.cycle.move import MethodName, Move
 from host.cycle.report import GONE_CODES, Code, Refused
@@ -48,10 +49,12 @@ class Executor:
             return self.refuse(move, _UNBLOCKED), _UNBLOCKED
         method, uid = _METHODS[move.method], move.pod.uid
         record = method.begin(move, self.loop.facts())
+        if move.handover:
+            record = handover.begin(record, move, self.loop.facts())
         if move.method.starts_replacement_first:
             self._content.keep_targets(move.decision.target_nodes)
         self._open[uid] = self._replacements.expect(record) if record.owner else record
-        events = self.loop.run(method.reconcile, self._open, uid, move)
+        events = self._run(uid, move)
         if (kept := self._open.get(uid)) and kept.replacement:
             self.loop.ledger.save()  # or else a crash would lose its name
         evicted = self._charge(move, events)
@@ -76,21 +79,33 @@ class Executor:
         for uid, record in self._open.items():
             if record.under_way and uid not in self._model.leaving:
                 self._count(replace(self._move_of(record), under_way=True))
+            elif uid not in self._model.leaving and self._is_unverified(record):
+                self._model.lost[record.workload] += 1
 
     def _resume(self, record: AnyRecord) -> None:
-        uid, method = record.eviction.uid, _METHODS[record.eviction.method]
+        uid = record.eviction.uid
         move = self._move_of(record) if uid in self._model.state.by_uid else None
         self._open[uid] = record
-        events = self.loop.run(method.reconcile, self._open, uid, move)
+        events = self._run(uid, move)
         if move and any(isinstance(event, Moved | Declined) for event in events):
             self._charge(move, events)
-        elif uid not in self._open and record.under_way:  # the pod has gone by itself
-            self._limits.rates.ended(record)
+        elif record.under_way and not (uid in self._open and self._open[uid].under_way):
+            self._limits.rates.ended(record)  # the pod has gone by itself
+
+    def _run(self, uid: str, move: Move | None) -> list[Event]:
+        method = _METHODS[self._open[uid].eviction.method].reconcile
+        events = self.loop.run(partial(handover.reconcile, method), self._open, uid, move)
         for event in events:
             if isinstance(event, GaveUp):
                 self._after_failure(event)
             elif isinstance(event, Ended):
                 note_landing(event.record, self.loop)
+        return events
+
+    def _is_unverified(self, record: MoveRecord) -> bool:
+        """Whether its replacement passes for available, though its handover has not said so."""
+        replacement = self.loop.facts().replacement(record) if record.handover else None
+        return replacement is not None and self._model.workloads.is_available(replacement.view)
 
     def _charge(self, move: Move, events: Sequence[Event]) -> bool:
         """Returns whether the pod has gone, or may have."""
@@ -114,8 +129,8 @@ class Executor:
         if (group := groups.get(record.group_key)) and entry.uid not in group.queued:
             groups[record.group_key] = group.failing(f"{entry.label} stays: {cause}")
         if blames_workload:
-            label = f"{entry.profile}/{entry.strategy}"
-            self._limits.cool_down(label, record.workload, f"a surge failed: {cause}")
+            cause = f"a {'handover' if record.state == 'New' else 'surge'} failed: {cause}"
+            self._limits.cool_down(entry.profile, entry.strategy, record.workload, cause)
 
     def _block_closed_nodes(self) -> bool:
         groups = self._content.groups
@@ -129,6 +144,7 @@ class Executor:
         entry, state = record.eviction, self._model.state
         method, intent = MethodName(entry.method), cast(Intent, entry.intent)
         named = bool(record.replacement) and record.replacement_key in state.by_key
+        has_surged = method.starts_replacement_first and record.state != "New"
         return Move(
             state.by_uid[entry.uid],
             entry.profile,
@@ -136,9 +152,11 @@ class Executor:
             Decision(pod_uid=entry.uid, reason=entry.reason, intent=intent, group=entry.group),
             method,
             getattr(record, "migration", ""),
-            entry.predicted_node,
+            record.handover.webhook if record.handover else "",
+            target=entry.predicted_node,
             resumed=True,
-            replaced=named or record.state == "Evacuating" or method.starts_replacement_first,
+            preparing=record.state == "New",
+            replaced=named or record.state == "Evacuating" or has_surged,
             landed=entry.landed_node,
         )
 

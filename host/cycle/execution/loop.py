@@ -11,6 +11,7 @@ from typing import Any
 
 from host.cycle.actions import Action, Result, is_harmless
 from host.cycle.admission.admit import Admission
+from host.cycle.candidates.opt_outs import OptOuts
 from host.cycle.events import Event
 from host.cycle.fork import Fork
 from host.cycle.journal import Journal
@@ -33,6 +34,7 @@ class Loop:
     model: Fork
     limits: Limits
     ledger: Ledger
+    opt_outs: OptOuts
     effects: Effects
     steering: Steering
     # It takes a profile's name.
@@ -45,7 +47,9 @@ class Loop:
 
     def facts(self) -> Facts:
         content, now, trial = self.ledger.content, self.clock(), self.journal.trial
-        return Facts(self.policy, self.model, self.limits, content, self.read_at, now, trial)
+        return Facts(
+            self.policy, self.model, self.limits, content, self.opt_outs, self.read_at, now, trial
+        )
 
     def run(
         self, method: Method, records: dict[str, Any], key: str, move: Move | None = None

@@ -10,6 +10,7 @@ from host.cycle.fork import Fork
 from host.cycle.ledger.content import Content
 from host.cycle.ledger.records import AnyRecord, MoveRecord
 from webhook_sdk import Pod
+from webhook_sdk.views import EPOCH
 
 
 class Replacements:
@@ -25,7 +26,7 @@ class Replacements:
         owner, accounted = record.owner, self._content.accounted
         if owner not in self._newest:
             pods = self._model.workloads.owned_by(owner)
-            newest = max(pod.created_at for pod in pods)
+            newest = max((pod.created_at for pod in pods), default=EPOCH)
             self._newest[owner] = newest.timestamp()
             # Where moves are open, such pods may be their replacements.
             if not self._awaited_owners[owner]:
@@ -41,6 +42,8 @@ class Replacements:
             record = replace(record, needs_blocking=False)
         if not record.owner:
             return record
+        if record.stage == "Preparing" and record.eviction.uid in self._model.state.by_uid:
+            return self.expect(record)  # no pod that has come meanwhile replaces its own
         state = self._model.state
         known = state.by_key.get(record.replacement_key) if record.replacement else None
         if known and not known.view.terminating and (known.view.active or not record.under_way):
@@ -84,7 +87,8 @@ class Replacements:
 
     @cached_property
     def _records(self) -> list[MoveRecord]:
-        return [r for r in self._content.open_moves.values() if r.owner and not r.replacement]
+        records = self._content.open_moves.values()
+        return [r for r in records if r.owner and not r.replacement and r.stage != "Preparing"]
 
     @cached_property
     def _earliest(self) -> dict[str, float]:

@@ -16,7 +16,6 @@ from host.cycle.ledger.group_record import GroupRecord, QueuedMove
 from host.cycle.methods import closing
 from host.cycle.move import MAX_REASON, Move
 from host.cycle.report import (
-    PASSING_CODES,
     PER_CYCLE_CODES,
     PLACEMENT_CODES,
     Code,
@@ -203,7 +202,7 @@ class Groups:
     def _may_pass(self, refused: Refused, move: Move, key: str) -> bool:
         """Pods that are on their way hold room and quota which this one may need."""
         if refused.code not in PLACEMENT_CODES:
-            return refused.code in PASSING_CODES
+            return refused.may_pass
         model, node = self._model, move.pod.node
         leaving = model.departures[node] or node in model.state.terminating
         return bool(leaving) or key in self._groups_under_way()

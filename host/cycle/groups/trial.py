@@ -80,7 +80,9 @@ class Trial:
                 return member_fault(move.entry(), refused)
             moves[position] = move
             if not proposal.gradual:
-                move = replace(move, under_way=move.method is not MethodName.EVICT)
+                move = replace(
+                    move, under_way=move.method is not MethodName.EVICT or bool(move.handover)
+                )
                 spending.callback(limits.spend(move))
             elif proposal.room_for:
                 spending.callback(limits.rates.spend(move))

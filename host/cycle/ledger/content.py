@@ -123,7 +123,7 @@ def targets_key(nodes: tuple[str, ...]) -> str:
 
 
 def encode(content: Content, most_landings: int) -> str:
-    moves = {uid: record for uid, record in content.open_moves.items() if record.state != "New"}
+    moves = {uid: record for uid, record in content.open_moves.items() if record.is_stored}
     followed = [uid for uid, record in moves.items() if record.only_followed]
     for uid in followed[: max(len(followed) - most_landings, 0)]:
         del moves[uid]

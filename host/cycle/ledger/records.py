@@ -10,11 +10,29 @@ from host.cycle.move import is_available
 from host.cycle.report import Code, Eviction
 from webhook_sdk import Pod
 
+_STAGES = {"Prepare": "Preparing", "Verify": "Verifying", "Abort": "Aborting"}
+
+
+class Handover(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    """How far the handover webhook of a move has got."""
+
+    webhook: str
+    # In the phase Move, the move's own method is at work.
+    phase: Literal["Prepare", "Move", "Verify", "Abort"]
+    # The webhook is also sent the pod once that is gone.
+    pod: Pod
+    # The phase Verify has none until the replacement is Ready.
+    deadline: float = 0
+    # It is 0 until Prepare may have been sent.
+    retry_at: float = 0
+    # Verify has missed its deadline. It is still repeated.
+    overdue: bool = False
+
 
 class MoveRecord(
     Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, tag_field="method"
 ):
-    """In the state New nothing has happened that must be remembered, so it is not stored."""
+    """In the state New its method has done nothing, so it is stored only for a handover."""
 
     # The states in which its pod is still to go, and so holds a share of each limit.
     UNDER_WAY: ClassVar[tuple[str, ...]] = ()
@@ -34,9 +52,23 @@ class MoveRecord(
     needs_blocking: bool = False
     # What has gone wrong, or is in doubt.
     cause: str = ""
+    handover: Handover | None = None
+
+    @property
+    def is_stored(self) -> bool:
+        return self.state != "New" or self.handover is not None
+
+    @property
+    def stage(self) -> str:
+        """Its state, or the phase of its handover, as a report shows it."""
+        if self.handover is None or self.handover.phase == "Move":
+            return self.state
+        return "Unverified" if self.handover.overdue else _STAGES[self.handover.phase]
 
     @property
     def under_way(self) -> bool:
+        if self.handover and self.handover.phase != "Move":
+            return self.handover.phase == "Prepare"
         return self.state in self.UNDER_WAY
 
     @property
@@ -65,11 +97,16 @@ class MoveRecord(
 
 
 class EvictRecord(MoveRecord, frozen=True, kw_only=True, tag="Evict"):
-    # Landing: the replacement has no node yet. Landed: it has one, and is not Ready yet.
-    state: Literal["New", "Landing", "Landed"]
+    UNDER_WAY = ("Permitted",)
+
+    # Permitted: the guard lets another tool evict the pod. Landing: the replacement has no node
+    # yet. Landed: it has one, and is not Ready yet.
+    state: Literal["New", "Permitted", "Landing", "Landed"]
 
     @property
     def only_followed(self) -> bool:
+        if self.handover or self.under_way:
+            return False
         return self.state == "Landed" or not (self.steered or self.needs_blocking)
 
 
@@ -88,9 +125,11 @@ class MigrateRecord(MoveRecord, frozen=True, kw_only=True, tag="Migrate"):
 
 
 class SurgeRecord(MoveRecord, frozen=True, kw_only=True, tag="Surge"):
-    UNDER_WAY = "Starting", "Waiting", "Ready"
+    UNDER_WAY = "Starting", "Waiting", "Ready", "Permitted"
 
-    state: Literal["New", "Starting", "Waiting", "Ready", "Undoing"]
+    state: Literal["New", "Starting", "Waiting", "Ready", "Permitted", "Undoing"]
+    # Another host had detached the pod.
+    adopted: bool = False
     # The key of its decision's `targetNodes` in the ledger's `nodeSets`.
     targets: str | None = None
     # How many replicas the workload had long lacked.

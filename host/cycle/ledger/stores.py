@@ -4,13 +4,15 @@ from typing import Protocol
 
 from host.cluster.pause import Pause
 
+CONFLICT = "someone else has written the ledger"
+
 
 class LedgerError(Exception):
     """The ledger cannot be read or written, so no limit over time can be kept."""
 
 
 class LedgerStore(Protocol):
-    """`load` and `save` raise LedgerError."""
+    """Its methods raise LedgerError."""
 
     @property
     def pause(self) -> Pause | None:
@@ -20,6 +22,9 @@ class LedgerStore(Protocol):
 
     def save(self, text: str) -> None:
         """Fails if someone else has written since `load`."""
+
+    def confirm(self) -> None:
+        """Fails as `save` would, and looks for a pause, but sends no text."""
 
 
 class MemoryLedger:
@@ -31,6 +36,9 @@ class MemoryLedger:
 
     def save(self, text: str) -> None:
         self._text = text
+
+    def confirm(self) -> None:
+        pass
 
 
 class ReadOnlyLedger:
@@ -44,4 +52,7 @@ class ReadOnlyLedger:
         return self._store.pause
 
     def save(self, text: str) -> None:
+        pass
+
+    def confirm(self) -> None:
         pass

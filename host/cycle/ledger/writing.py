@@ -1,12 +1,13 @@
 """When a cycle writes the ledger, and what gives way when it is full."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
 
 import msgspec
 from msgspec.structs import replace
 
 from host.cycle.ledger.content import Content, Entry, decode, encode
+from host.cycle.ledger.records import SurgeRecord
 from host.cycle.ledger.stores import LedgerError, LedgerStore
 from host.cycle.move import Undo
 from host.cycle.report import Code, Refused
@@ -37,6 +38,7 @@ class Ledger:
         self._reserved_until = 0.0
         # By their keys, the moves and groups as the stored text has them.
         self._written: dict[str, object] = {}
+        self._surges_to_skip = 0
         self.was_read = False
         try:
             self._saved, self.was_read = store.load(), True
@@ -56,10 +58,16 @@ class Ledger:
 
     def persist(self, key: str, record: object) -> Refused | None:
         """Before an action of that move or group. Several groups can share one write."""
-        return self._confirm() if self._written.get(key) == record else self._write_ahead(())
+        if self._written.get(key) == record:
+            return self._confirm()
+        # The mark on its pod tells a later run of a surge, so a large ledger may lag behind those.
+        if isinstance(record, SurgeRecord) and not record.handover and self._surges_to_skip:
+            self._surges_to_skip -= 1
+            return self._confirm()
+        return self._write_ahead(())
 
     def _confirm(self) -> Refused | None:
-        self._write(self._saved)  # the API server checks it, but stores nothing
+        self._use_store(self._store.confirm)
         return self.paused or self.failure
 
     def _write_ahead(self, entries: Sequence[Entry]) -> Refused | None:
@@ -102,13 +110,16 @@ class Ledger:
         return encode(replace(content, open_moves=ours, nodes=msgspec.UNSET), 0)
 
     def _write(self, text: str) -> None:
-        if text is not self._saved:
-            self._reserved = set()
-            self._written = {**self.content.open_moves, **self.content.groups}
+        self._reserved = set()
+        self._written = {**self.content.open_moves, **self.content.groups}
+        self._surges_to_skip = len(text) // BYTES_PER_RESERVED_EVICTION
+        self._use_store(lambda: self._store.save(text))
+        self._saved = self._saved if self.failure else text
+
+    def _use_store(self, request: Callable[[], None]) -> None:
         try:
             if self.failure is None:
-                self._store.save(text)
-                self._saved = text
+                request()
                 self._note_pause()
         except LedgerError as error:
             self.failure = Refused(Code.LEDGER_UNAVAILABLE, str(error))

@@ -53,14 +53,12 @@ class Availability:
         return nothing_to_undo
 
     def _concerns(self, move: Move) -> bool:
-        return (
-            move.profile in self._most
-            and move.pod.active
-            and not move.method.starts_replacement_first
-        )
+        return move.profile in self._most and move.pod.active and move.takes_a_replica
 
     def _judge(self, move: Move, counts: Counts) -> Refused | None:
-        if counts.unavailable < (allowed := share_of(self._most[move.profile], counts.desired)):
+        allowed = share_of(self._most[move.profile], counts.desired)
+        # A surge needs no share of the limit, but its handover waits for the one before.
+        if counts.unavailable < max(allowed, move.method.starts_replacement_first):
             return None
         state = f"has {counts.unavailable} unavailable, and may have {allowed}"
         message = f"{self._workloads.of(move.pod)} {state} (safety.maxUnavailablePerWorkload)"

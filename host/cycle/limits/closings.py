@@ -6,7 +6,7 @@ from host.cluster.annotations import (
     SCALE_DOWN_DISABLED,
     is_true,
 )
-from host.cluster.marks import why_being_drained
+from host.cluster.drainers import why_being_drained
 from host.cycle.fork import Fork
 from host.cycle.report import Refused
 from host.policy.document import PolicyDocument

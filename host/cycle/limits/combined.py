@@ -12,11 +12,12 @@ from host.cycle.limits.closings import Closings
 from host.cycle.limits.cooldowns import Cooldowns, pause
 from host.cycle.limits.disruption_budgets import DisruptionBudgets
 from host.cycle.limits.limit import Limit
-from host.cycle.limits.migrations import Migrations
 from host.cycle.limits.per_cycle import PerCycle, Spent
 from host.cycle.limits.rates import Rates
 from host.cycle.limits.surges import Surges
 from host.cycle.limits.unready_nodes import UnreadyNodes
+from host.cycle.limits.waivers import waived_for
+from host.cycle.limits.webhook_caps import WebhookCaps
 from host.cycle.limits.windows import OUTSIDE, Windows
 from host.cycle.move import Move, Undo
 from host.cycle.report import Code, Refused
@@ -24,6 +25,8 @@ from host.cycle.wakeup import NODE_READINESS, RESUMED, Awaited, budgets_in
 from host.policy.model import Policy
 from webhook_sdk import Budget, Pod
 from webhook_sdk.durations import parse_duration
+
+DRAIN_RETRY_SECONDS = 2
 
 
 class Limits:
@@ -44,14 +47,16 @@ class Limits:
         self.unready_nodes = UnreadyNodes(safety.max_unready_nodes, model.snapshot, clock)
         self.budgets = DisruptionBudgets(model.snapshot, stuck_since)
         self.closings = Closings(policy.document, model, self.unready_nodes.outage)
-        self._surges = Surges(policy.document.moves.surge, model, self.budgets)
-        self._migrations = Migrations(policy)
+        self.surges = Surges(policy.document.moves.surge, model, self.budgets)
+        self._webhook_caps = WebhookCaps(policy)
+        self._drains = policy.drains
+        self._waived = {(p.name, s.name): waived_for(p, s) for p, s in policy.strategies()}
         self._ledger, self._safety, self._clock = ledger, safety, clock
         # By a pod's UID, the moves among which its own is expected, and its place there.
         self._expected: dict[str, tuple[Sequence[Move], int]] = {}
         self._in_force: list[Limit] = [
             self.unready_nodes, self._per_cycle, self.windows, self.rates, self.availability,
-            self.budgets, self._surges, self._migrations,
+            self.budgets, self.surges, self._webhook_caps,
         ]  # fmt: skip
 
     def for_strategy(self, name: str, cooldowns: Cooldowns) -> "Limits":
@@ -64,8 +69,8 @@ class Limits:
             cooldowns: cooldowns.applies,
             self.availability: self.availability.applies,
             self.budgets: self.budgets.applies,
-            self._surges: self._surges.applies,
-            self._migrations: self._migrations.applies,
+            self.surges: self.surges.applies,
+            self._webhook_caps: self._webhook_caps.applies,
         }
         narrowed = copy.copy(self)
         narrowed._expected = {}
@@ -80,13 +85,20 @@ class Limits:
         if paused := self._ledger.paused:
             return paused
         for limit in self._in_force:
-            if refused := limit.refusal(move):
+            if refused := self.unless_waived(move, limit.refusal(move)):
                 return refused
         return None
 
     def lasting_refusal(self, move: Move) -> Refused | None:
-        refusals = (limit.lasting_refusal(move) for limit in self._in_force)
+        refusals = (self.unless_waived(move, each.lasting_refusal(move)) for each in self._in_force)
         return self._ledger.paused or next(filter(None, refusals), None)
+
+    def waives(self, profile: str, strategy: str, code: Code) -> bool:
+        return code in self._waived.get((profile, strategy), ())
+
+    def unless_waived(self, move: Move, refused: Refused | None) -> Refused | None:
+        waived = refused and self.waives(move.profile, move.strategy, refused.code)
+        return None if waived else refused
 
     def spend(self, move: Move) -> Undo:
         undos = [limit.spend(move) for limit in self._in_force]
@@ -120,15 +132,21 @@ class Limits:
         ledger = self._ledger
         return ledger.paused or ledger.failure or (OUTSIDE if self.windows.closed() else None)
 
-    def cool_down(self, label: str, workload: str, cause: str) -> None:
+    def has_cooldowns(self, profile: str, strategy: str) -> bool:
+        enabled = bool(self._safety.cooldown.enabled)
+        return enabled and not self.waives(profile, strategy, Code.COOLDOWN)
+
+    def cool_down(self, profile: str, strategy: str, workload: str, cause: str) -> None:
         """Starts a cooldown outside the strategy's own run."""
-        if self._safety.cooldown.enabled:
+        if self.has_cooldowns(profile, strategy):
             now, backoffs = self._clock(), self._ledger.content.backoffs
-            backoff = backoffs.setdefault(f"{label} {workload}", Backoff(now))
+            backoff = backoffs.setdefault(f"{profile}/{strategy} {workload}", Backoff(now))
             pause(backoff, self._safety.cooldown, cause, now)
 
     def await_room(self, move: Move, code: Code, awaited: Awaited) -> None:
         """Adds what would end a refusal with that code."""
+        if move.profile in self._drains:  # no tick will come to ask again
+            awaited.by(self._clock() + DRAIN_RETRY_SECONDS)
         if code is Code.RATE_LIMIT:
             awaited.by(self.rates.next_room(move))
         elif code is Code.OUTSIDE_WINDOW:

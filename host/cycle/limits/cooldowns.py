@@ -12,7 +12,7 @@ from host.cycle.ledger.content import Backoff, Content
 from host.cycle.limits.disruption_budgets import DisruptionBudgets
 from host.cycle.limits.limit import nothing_to_undo
 from host.cycle.limits.new_causes import remember_nodes
-from host.cycle.move import Move, Undo, is_replaced
+from host.cycle.move import MethodName, Move, Undo, is_replaced
 from host.cycle.report import Code, Refused
 from host.policy.safety import Cooldown, Safety
 from webhook_sdk import Pod
@@ -42,8 +42,10 @@ class Cooldowns:
         budgets: DisruptionBudgets,
         label: str,
         now: float,
+        *,
+        applies: bool,
     ) -> None:
-        self.applies = bool(safety.cooldown.enabled)
+        self.applies = applies
         self._settings = safety.cooldown
         self._longest = parse_duration(safety.cooldown.max)
         self._content, self._model, self._budgets, self._now = content, model, budgets, now
@@ -87,9 +89,8 @@ class Cooldowns:
 
     def spend(self, move: Move) -> Undo:
         pod, intent = move.pod, move.decision.intent
-        if (move.under_way and not move.method.starts_replacement_first) or not is_replaced(
-            pod, intent
-        ):
+        by_others = move.method in (MethodName.MIGRATE, MethodName.EVACUATE)
+        if (move.under_way and by_others) or not is_replaced(pod, intent):
             return nothing_to_undo
         workload = self._workloads.of(pod)
         key, evicted_before = self._prefix + workload, workload in self._evicted

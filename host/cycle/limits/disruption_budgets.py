@@ -56,15 +56,27 @@ class DisruptionBudgets:
         keys = self._checked(move.pod) if _consults_budgets(move) else []
         if len(keys) == 1 and not _demands_all(self._budgets[keys[0]], self._stuck[keys[0]]):
             return None
-        return self.forecast(move)
+        refused = self.forecast(move)
+        return refused and refused._replace(passes=False)
 
     def spend(self, move: Move) -> Undo:
         counts, key = self._held if move.under_way else self._spent, self.spent_by(move) or ""
         counts[key] += 1
         return lambda: counts.subtract([key])
 
-    def refusal_of_surge(self, pod: Pod, *, opted_in: bool) -> Refused | None:
+    def refusal_of_surge(self, pod: Pod, *, eventually: bool = False) -> Refused | None:
         """The replacement makes room in a budget that has none to spare, but no more than that."""
+        for key in self._checked(pod):
+            status = self._budgets[key].status
+            healthy = status.current_healthy
+            if eventually:
+                healthy = max(status.expected_pods - self._stuck[key], healthy)
+            if healthy < status.desired_healthy:
+                message = f"PodDisruptionBudget {key} is short of healthy pods"
+                return Refused(Code.DISRUPTION_BUDGET, message, passes=not eventually)
+        return None
+
+    def lasting_refusal_of_surge(self, pod: Pod, *, opted_in: bool) -> Refused | None:
         if len(keys := self._checked(pod)) != 1:
             return self.answer(pod)
         budget = self._budgets[keys[0]]
@@ -73,11 +85,10 @@ class DisruptionBudgets:
             state = "never allows a disruption, and the pod has not opted in to a surge"
         elif not selects(budget.spec.selector, without_hash):
             state = f"selects by {TEMPLATE_HASH}, so it would not guard a detached pod"
-        elif budget.status.current_healthy < budget.status.desired_healthy:
-            state = "is short of healthy pods"
         else:
-            return None
-        return Refused(Code.DISRUPTION_BUDGET, f"PodDisruptionBudget {keys[0]} {state}")
+            return self.refusal_of_surge(pod) and self.refusal_of_surge(pod, eventually=True)
+        message = f"PodDisruptionBudget {keys[0]} {state}"
+        return Refused(Code.DISRUPTION_BUDGET, message, passes=False)
 
     def exhaust(self, move: Move) -> None:
         """After a refusal by the API server, which knows better than the snapshot."""

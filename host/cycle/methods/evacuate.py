@@ -64,6 +64,10 @@ def after_denial(
         deadline=facts.now + CONFIRMATION_SECONDS,
         began=record.began,
         group_key=record.group_key,
+        handover=record.handover,
+        # A handover looks out for the replacement, to verify it.
+        owner=record.owner if record.handover else "",
+        newest_pod=record.newest_pod,
     )
     return _waiting(begun)._replace(events=[moved(begun, facts, under_way=True)])
 
@@ -87,8 +91,10 @@ def _follow(record: EvacuateRecord, facts: Facts) -> Transition[MoveRecord]:
 
 
 def _waiting(record: EvacuateRecord) -> Transition[MoveRecord]:
-    """Only a group has anything to do once the pod has gone."""
-    awaited = Awaited(subjects={record.eviction.uid} if record.group_key else set())
+    """Only a group or a handover has anything to do once the pod has gone."""
+    awaited = Awaited(
+        subjects={record.eviction.uid} if record.group_key or record.handover else set()
+    )
     if record.state == "Requested":
         awaited.by(record.deadline)
     return Transition(record, wait_for=awaited)

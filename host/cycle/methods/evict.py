@@ -5,18 +5,21 @@ The move stays on record only if something depends on where and how the replacem
 
 from msgspec.structs import replace
 
-from host.cycle.actions import EvictPod, Result
+from host.cycle.actions import EvictPod, LetThrough, Result
 from host.cycle.events import Declined, Ended, Event, GaveUp, Noted
 from host.cycle.ledger.records import EvictRecord, MoveRecord
 from host.cycle.ledger.writing import MAX_LANDINGS
 from host.cycle.methods.evacuate import after_denial
 from host.cycle.methods.method import (
+    NOT_EVICTED_BY_OTHER_TOOL,
+    PERMIT_SECONDS,
     Facts,
     Transition,
     common_fields,
     for_replacement,
     landing_fields,
     moved,
+    why_called_off,
 )
 from host.cycle.methods.trouble import trouble_of
 from host.cycle.move import Move, is_replaced
@@ -36,6 +39,11 @@ def reconcile(record: EvictRecord, facts: Facts, result: Result | None) -> Trans
         return _landing(record, facts)
     if record.state == "Landed":
         return _landed(record, facts)
+    if record.state == "Permitted":
+        return _permitted(record, facts)
+    if facts.is_guarded(record):
+        permitted = replace(record, state="Permitted", deadline=facts.now + PERMIT_SECONDS)
+        return Transition(permitted, LetThrough(record.eviction))
     if record.owner:
         record = replace(record, state="Landing", deadline=facts.now + facts.timeout)
     pod = facts.model.state.by_uid[record.eviction.uid].view
@@ -45,7 +53,7 @@ def reconcile(record: EvictRecord, facts: Facts, result: Result | None) -> Trans
 def _after_eviction(record: EvictRecord, facts: Facts, result: Result) -> Transition[MoveRecord]:
     events: list[Event]
     if (refused := result.refused) is None:
-        events = [moved(record, facts)]
+        events = [moved(record, facts, under_way=record.under_way)]
     elif refused.code is Code.OUTCOME_UNKNOWN:
         record = replace(record, cause=refused.message)
         events = [Declined(record.eviction, refused), Noted(record, "Unknown", refused.message)]
@@ -53,7 +61,22 @@ def _after_eviction(record: EvictRecord, facts: Facts, result: Result) -> Transi
         # Older versions of KubeVirt do not annotate their pods, so only the answer tells.
         evacuation = after_denial(record, facts, refused)
         return evacuation or Transition(None, events=[Declined(record.eviction, refused)])
-    return _waiting(record, facts, *events) if record.owner else Transition(None, events=events)
+    stays_open = record.owner or record.under_way
+    return _waiting(record, facts, *events) if stays_open else Transition(None, events=events)
+
+
+def _permitted(record: EvictRecord, facts: Facts) -> Transition[MoveRecord]:
+    """Until the other tool has evicted the pod, the move holds its share of each limit."""
+    original = facts.original(record)
+    if original is None or original.view.terminating:
+        if not record.owner:
+            return Transition(None, events=[Ended(record, succeeded=True)])
+        return _landing(replace(record, state="Landing", deadline=facts.now + facts.timeout), facts)
+    called_off = why_called_off(record, original, facts)
+    if not called_off and facts.now <= record.deadline:
+        return _waiting(record, facts)
+    gave_up = GaveUp(record, called_off.message if called_off else NOT_EVICTED_BY_OTHER_TOOL)
+    return Transition(None, events=[gave_up, Ended(record, succeeded=False)])
 
 
 def _landing(record: EvictRecord, facts: Facts) -> Transition[MoveRecord]:

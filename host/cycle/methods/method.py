@@ -9,17 +9,24 @@ from msgspec.structs import replace
 from host.cluster.marks import signature_of
 from host.cluster.records import PodRecord, controller_of
 from host.cycle.actions import Action, Result
+from host.cycle.candidates.opt_outs import OptOuts
 from host.cycle.events import Event, Moved
 from host.cycle.fork import Fork
 from host.cycle.ledger.content import Content
 from host.cycle.ledger.records import MoveRecord
 from host.cycle.limits.combined import Limits
 from host.cycle.move import Move
-from host.cycle.wakeup import RETRY_SECONDS, Awaited
+from host.cycle.report import Code, Refused
+from host.cycle.wakeup import RETRY_SECONDS, Awaited, about_nodes
+from host.cycle.withdrawal import why_withdrawn
 from host.policy.model import Policy
 from webhook_sdk.durations import parse_duration
 
 R_co = TypeVar("R_co", covariant=True)
+
+# The other tools repeat an eviction at least every 10 s.
+PERMIT_SECONDS = 30
+NOT_EVICTED_BY_OTHER_TOOL = "the other tool did not evict it when it could"
 
 
 class Facts(NamedTuple):
@@ -29,6 +36,7 @@ class Facts(NamedTuple):
     model: Fork
     limits: Limits
     ledger: Content
+    opt_outs: OptOuts
     # When the cluster was read, and the time now in seconds since the epoch.
     read_at: datetime
     now: float
@@ -47,6 +55,11 @@ class Facts(NamedTuple):
     @property
     def signature(self) -> str:
         return signature_of(self.policy.document.safety.ledger)
+
+    def is_guarded(self, record: MoveRecord) -> bool:
+        """Whether another tool is to evict its pod."""
+        drain = self.policy.drains.get(record.eviction.profile)
+        return drain is not None and drain.by_another_tool
 
     def original(self, record: MoveRecord) -> PodRecord | None:
         return self.model.state.by_uid.get(record.eviction.uid)
@@ -91,11 +104,26 @@ def moved(record: MoveRecord, facts: Facts, *, under_way: bool = False) -> Moved
     return Moved(record, facts.model.workloads.owner_of(pod), under_way)
 
 
+def why_called_off(record: MoveRecord, original: PodRecord, facts: Facts) -> Refused | None:
+    """What ends a move whose pod is still there, through no fault of its workload."""
+    policy, entry = facts.policy, record.eviction
+    step = policy.strategy_named(entry.profile, entry.strategy)
+    if emergency := facts.limits.emergency:
+        return emergency
+    if not step or step.settings.dry_run:
+        return Refused(Code.STOPPED, "the policy no longer asks for it")
+    if reason := facts.opt_outs.why_kept(original):
+        return Refused(Code.NOW_PROTECTED, f"since it was chosen: {reason}")
+    return why_withdrawn(policy, entry, original, facts.model.state.nodes.get(entry.node))
+
+
 def for_replacement(record: MoveRecord, facts: Facts, *, in_this_run: bool) -> Awaited:
     """Waits for its controller's pods, or for its deadline. `in_this_run` holds a single run up."""
     workloads = facts.model.workloads
     at = record.deadline if record.deadline > facts.now else facts.now + RETRY_SECONDS
     awaited = Awaited(at, {record.owner, record.eviction.uid})
+    if record.eviction.profile in facts.policy.drains:
+        awaited.subjects |= about_nodes([record.eviction.node])
     if controller := workloads.controller(record.workload):
         awaited.subjects.add(controller.uid)
     if in_this_run:

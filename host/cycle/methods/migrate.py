@@ -10,12 +10,13 @@ from host.cycle.actions import CallMigration, EvictPod, QueryMigration, Result
 from host.cycle.events import Declined, Ended, Event, GaveUp, Noted, Warned
 from host.cycle.ledger.records import MigrateRecord
 from host.cycle.methods.method import Facts, Transition, common_fields, moved
-from host.cycle.methods.migration_requests import find_request, start_request
+from host.cycle.methods.requests import find_request, start_request
 from host.cycle.move import MAX_REASON, Move
 from host.cycle.report import Code, Refused
 from host.cycle.wakeup import RETRY_SECONDS, Awaited, budgets_in
 from host.policy.webhooks import Webhook
 from host.text import printable
+from webhook_sdk import MigrationResponse
 from webhook_sdk.durations import parse_duration
 from webhook_sdk.selectors import is_subdomain
 
@@ -36,7 +37,7 @@ def reconcile(
         return _after_start(record, facts, result)
     if isinstance(result.of, QueryMigration):
         named, error = _take_name(record, facts, result)
-        none_started = result.reply is not None and result.reply.replacement is None
+        none_started = _names_none(result)
         step = _advance(named, facts, none_started=none_started)
         return step._replace(events=[*_faults(record, named, error), *step.events])
     if result.refused:
@@ -56,7 +57,7 @@ def _start(record: MigrateRecord, facts: Facts) -> Transition[MigrateRecord]:
 
 def _after_start(record: MigrateRecord, facts: Facts, result: Result) -> Transition[MigrateRecord]:
     refused, name, entry = result.refused, record.migration, record.eviction
-    if result.reply and result.reply.replacement is None:
+    if result.reply and _names_none(result):
         reason = printable(result.reply.reason, MAX_REASON) or "no reason given"
         refused = Refused(Code.MIGRATION_DECLINED, f"{name}: {reason}")
     if refused:
@@ -111,9 +112,16 @@ def _advance(
     return _waiting(replace(record, state="Failed"), facts, warning, *_giving_up(record, cause))
 
 
+def _names_none(result: Result) -> bool:
+    return isinstance(result.reply, MigrationResponse) and result.reply.replacement is None
+
+
 def _take_name(record: MigrateRecord, facts: Facts, result: Result) -> tuple[MigrateRecord, str]:
     """Also returns the webhook's fault. After a false name, the original is never evicted."""
-    if result.reply is None or (name := result.reply.replacement) is None:
+    if (
+        not isinstance(result.reply, MigrationResponse)
+        or (name := result.reply.replacement) is None
+    ):
         return record, result.error
     key = record.eviction.namespace, name
     if not is_subdomain(name):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from host.cluster.marks import SURPLUS
 from host.cluster.records import PodRecord, controller_of, ready_since
 from host.cycle.actions import (
     Action,
@@ -48,7 +49,8 @@ def _preparation(
 ) -> Action | None:
     live = [r for r in found if r.view.active and not r.view.terminating]
     detached = next((r.view for r in live if r.view.uid == original.uid and r.detached_by), None)
-    attached = [r.view for r in live if not r.detached_by]
+    # One that is marked already is about to go, in the undoing of another surge.
+    attached = [r.view for r in live if not r.detached_by and SURPLUS not in r.annotations]
     replica_set = replica_set_of(original, facts.model.snapshot)
     if not detached or not attached or (replica_set and len(attached) < replica_set.replicas):
         return None  # no pod will be too many

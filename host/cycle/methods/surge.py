@@ -7,22 +7,25 @@ Whatever else happens, the surge is undone.
 from msgspec.structs import replace
 
 from host.cluster.records import PodRecord, ready_since
-from host.cycle.actions import Detach, EvictPod, PodName, Result
+from host.cycle.actions import Detach, EvictPod, LetThrough, PodName, Result
 from host.cycle.events import Declined, Ended, Event, GaveUp, Warned
 from host.cycle.ledger.content import targets_key
 from host.cycle.ledger.records import SurgeRecord
 from host.cycle.methods import reattaching
 from host.cycle.methods.method import (
+    NOT_EVICTED_BY_OTHER_TOOL,
+    PERMIT_SECONDS,
     Facts,
     Transition,
     common_fields,
     for_replacement,
     landing_fields,
     moved,
+    why_called_off,
 )
 from host.cycle.methods.trouble import trouble_of
 from host.cycle.move import Move, is_available
-from host.cycle.report import GONE_CODES, PASSING_CODES, Code, Refused
+from host.cycle.report import GONE_CODES, Code, Refused
 from host.cycle.surging import deployment_of, why_no_longer
 from host.cycle.wakeup import RETRY_SECONDS, Awaited, budgets_in
 
@@ -47,15 +50,28 @@ def reconcile(record: SurgeRecord, facts: Facts, result: Result | None) -> Trans
     if record.state == "Starting":
         return _after_detaching(record, facts, result.refused)
     if record.state == "Ready":
-        return _after_eviction(record, facts, result.refused)
+        return _after_eviction(record, facts, result)
     return _undoing(record, facts, result)
 
 
 def _detach(record: SurgeRecord, facts: Facts) -> Transition[SurgeRecord]:
-    pod = facts.model.state.by_uid[record.eviction.uid].view
+    original = facts.model.state.by_uid[record.eviction.uid]
+    pod, starting = (
+        original.view,
+        replace(record, state="Starting", deadline=facts.now + facts.timeout),
+    )
+    # Much may have changed since the move was admitted, if its handover took long.
+    if cause := why_no_longer(pod, facts.model):
+        return Transition(
+            None, events=[Declined(record.eviction, Refused(Code.CANNOT_SURGE, cause))]
+        )
+    # A drain finishes the surge of another host, which may have been killed.
+    if original.detached_by:
+        return _after_detaching(replace(starting, adopted=True), facts, None)._replace(
+            wait_for=Awaited(facts.now)
+        )
     deployment = deployment_of(pod, facts.model.snapshot)
-    assert deployment, "admission refuses a surge of any other pod"
-    starting = replace(record, state="Starting", deadline=facts.now + facts.timeout)
+    assert deployment
     return Transition(starting, Detach(PodName.of(pod), facts.signature, deployment[0]))
 
 
@@ -72,7 +88,8 @@ def _after_detaching(
 def _resume(record: SurgeRecord, facts: Facts) -> Transition[SurgeRecord]:
     original = facts.original(record)
     if original is None or original.view.terminating:
-        if record.state != "Undoing" and record.replacement:
+        was_covered = record.replacement or record.state in ("Ready", "Permitted")
+        if record.state != "Undoing" and was_covered:
             return Transition(None, events=[Ended(record, succeeded=True)])
         gave_up = GaveUp(record, record.cause or "it went before it had a replacement")
         return Transition(None, events=[gave_up, Ended(record, succeeded=False)])
@@ -82,24 +99,32 @@ def _resume(record: SurgeRecord, facts: Facts) -> Transition[SurgeRecord]:
         return _undo(record, facts, called_off.message, called_off.code)
     if not original.detached_by:  # by then a cache must show the mark
         shown_by = min(record.began + facts.cache_lag, record.deadline)
-        if record.replacement or facts.now > shown_by:
+        if record.replacement or record.adopted or facts.now > shown_by:
             return _undo(record, facts, "someone has attached it again", Code.STOPPED)
         return _waiting(record, facts, until=shown_by)
     ready_at = _covered_from(record, original, facts)
     if ready_at is not None and ready_at <= facts.now:
-        return Transition(replace(record, state="Ready"), EvictPod(record.eviction))
+        return _letting_go(record, facts)
     if facts.now > record.deadline:
         causes = "no replacement was Ready within moves.timeout", trouble_of(record, facts)
         return _undo(record, facts, ": ".join(filter(None, causes)))
     return _waiting(record, facts, until=ready_at)
 
 
+def _letting_go(record: SurgeRecord, facts: Facts) -> Transition[SurgeRecord]:
+    if record.state != "Permitted":
+        action = LetThrough if facts.is_guarded(record) else EvictPod
+        return Transition(replace(record, state="Ready"), action(record.eviction))
+    if facts.now > record.deadline:
+        return _undo(record, facts, NOT_EVICTED_BY_OTHER_TOOL, Code.CALLED_OFF)
+    return Transition(record, None, for_replacement(record, facts, in_this_run=False))
+
+
 def _why_called_off(record: SurgeRecord, original: PodRecord, facts: Facts) -> Refused | None:
-    policy, entry = facts.policy, record.eviction
-    step = policy.strategy_named(entry.profile, entry.strategy)
-    if emergency := facts.limits.emergency:
-        return emergency
-    if policy.document.moves.surge == "Never" or not step or step.settings.dry_run:
+    entry = record.eviction
+    if called_off := why_called_off(record, original, facts):
+        return called_off
+    if facts.policy.document.moves.surge == "Never":
         return Refused(Code.STOPPED, "the policy no longer asks for it")
     if record.state == "Starting" and not original.detached_by:
         return Refused(Code.STOPPED, "the host was interrupted before it had detached the pod")
@@ -128,18 +153,20 @@ def _covered_from(record: SurgeRecord, original: PodRecord, facts: Facts) -> flo
     return ready_since(replacement.view) + wait if wait else 0
 
 
-def _after_eviction(
-    record: SurgeRecord, facts: Facts, refused: Refused | None
-) -> Transition[SurgeRecord]:
+def _after_eviction(record: SurgeRecord, facts: Facts, result: Result) -> Transition[SurgeRecord]:
+    refused = result.refused
+    if refused is None and isinstance(result.of, LetThrough):
+        permitted = replace(record, state="Permitted", deadline=facts.now + PERMIT_SECONDS)
+        return _letting_go(permitted, facts)
     if refused is None:
         return Transition(None, events=[moved(record, facts), Ended(record, succeeded=True)])
     declined = Declined(record.eviction, refused)
     if refused.code in GONE_CODES:
         return Transition(None, events=[declined, Ended(record, succeeded=True)])
-    passes = refused.code in PASSING_CODES and facts.now <= record.deadline
+    passes = refused.may_pass and facts.now <= record.deadline
     if passes or refused.code is Code.OUTCOME_UNKNOWN:
         return Transition(record, None, _for_retry(record, facts), [declined])
-    if refused.code in (Code.PAUSED, Code.CLUSTER_UNHEALTHY):
+    if refused.code in (Code.PAUSED, Code.CLUSTER_UNHEALTHY, Code.CALLED_OFF):
         return _undo(record, facts, refused.message, refused.code)
     return _undo(record, facts, f"it may not be evicted ({refused.code}: {refused.message})")
 

@@ -32,6 +32,18 @@ type Budget struct {
 	GroupEntries *int64 `json:"groupEntries"`
 }
 
+// Why a strategy is being asked.
+type Cause struct {
+	// Tick for the timer, a single run or a plan. Trigger for a call to the API. NodeEvent for a
+	// change of nodes. RunAgain if the strategy has asked for it. FollowUp if something that
+	// held its decisions back has changed.
+	Kind string `json:"kind"`
+	// The nodes that the trigger named, or that have changed.
+	Nodes []string `json:"nodes"`
+	// The `data` of the trigger's body.
+	Data map[string]any `json:"data"`
+}
+
 // A condition of a pod or node.
 type Condition struct {
 	// The condition's type, such as Ready.
@@ -134,6 +146,68 @@ type Group struct {
 	// The UIDs of `pendingPods` that alone may enter the closed nodes. The nodes reopen once
 	// these pods have a node. Needs `closeNodes`, and the `makeRoomFor` capability.
 	MakeRoomFor []string `json:"makeRoomFor,omitzero"`
+}
+
+// Asks a workload to take part in a move of one of its pods. Any phase may arrive twice, and
+// none is sent in a dry run.
+type HandoverRequest struct {
+	// The version of the wire.
+	APIVersion string `json:"apiVersion"`
+	// Identifies the request. The reply must repeat it. A retry has the same one.
+	UID string `json:"uid"`
+	// The optional reply features that this call allows. `replan` allows the reply's `replan`
+	// and a decision's `expectRefusal`. `goals` allows the reply's `goals` and `caps` and a
+	// decision's `countsToward`. `groups` also allows a decision's `group`. Each of the others
+	// allows the field of its name.
+	Capabilities []string `json:"capabilities"`
+	// The profile that is running.
+	Profile string `json:"profile"`
+	// The time of the cycle. Use it instead of a clock, so that plans can be repeated.
+	Now time.Time `json:"now"`
+	// True when nothing will be evicted, whatever the reply.
+	DryRun bool `json:"dryRun"`
+	// How long the host will wait for the reply.
+	TimeoutSeconds float64 `json:"timeoutSeconds"`
+	// The `args` of the profile's `pluginConfig` entry, as written.
+	Args map[string]any `json:"args"`
+	// The registration's `include`. Fail the call if something that you need is not listed.
+	Included []string `json:"included"`
+	// The registration's `annotations`. Pods and nodes seem to have no others.
+	AnnotationKeys []string `json:"annotationKeys"`
+	// The kind of message.
+	Kind string `json:"kind"`
+	// The name of the registration.
+	Handover string `json:"handover"`
+	// Prepare: the move is admitted, and waits until the workload can do without the pod.
+	// Verify: the replacement is Ready, and counts as unavailable until the workload confirms
+	// it. Abort: the move will not happen, so the workload should undo what Prepare did.
+	Phase Phase `json:"phase"`
+	// The pod that moves. Once it is gone, this is the pod as it was when the move began.
+	Pod Pod `json:"pod"`
+	// Where the replacement is predicted to land, if that is known.
+	TargetNode *Node `json:"targetNode"`
+	// In the phase Verify, the pod that has replaced `pod`.
+	Replacement *Pod `json:"replacement"`
+	// The strategy that chose the pod.
+	Strategy string `json:"strategy"`
+	// The strategy's reason.
+	Reason string `json:"reason"`
+}
+
+// Whether a phase is over. A reply with an unknown field is rejected as a whole.
+type HandoverResponse struct {
+	// The version of the wire.
+	APIVersion string `json:"apiVersion"`
+	// The kind of message.
+	Kind string `json:"kind"`
+	// The request's `uid`.
+	UID string `json:"uid"`
+	// False has the host send the same phase again.
+	Done bool `json:"done"`
+	// When the host should ask again. It waits from 1 to 60 seconds, and 5 if this is null.
+	RetryAfterSeconds *float64 `json:"retryAfterSeconds,omitzero"`
+	// What the workload is waiting for, for people. The host keeps the first 256 characters.
+	Reason string `json:"reason,omitzero"`
 }
 
 // A port of its node that a pod takes.
@@ -634,6 +708,8 @@ type StrategyRequest struct {
 	SchedulerScoring map[string]string `json:"schedulerScoring"`
 	// The lowest and the highest minor version of Kubernetes that the scheduler may have.
 	SchedulerVersions []int64 `json:"schedulerVersions"`
+	// Why the strategy is being asked.
+	Cause Cause `json:"cause"`
 }
 
 // A strategy's decisions. A reply with an unknown field is rejected as a whole.
@@ -795,3 +871,9 @@ type Pace string
 
 const PaceGradual Pace = "Gradual"
 const PaceTogether Pace = "Together"
+
+type Phase string
+
+const PhaseAbort Phase = "Abort"
+const PhasePrepare Phase = "Prepare"
+const PhaseVerify Phase = "Verify"

@@ -32,6 +32,20 @@ export interface Budget {
   groupEntries: number | null;
 }
 
+/** Why a strategy is being asked. */
+export interface Cause {
+  /**
+   * Tick for the timer, a single run or a plan. Trigger for a call to the API. NodeEvent for a
+   * change of nodes. RunAgain if the strategy has asked for it. FollowUp if something that
+   * held its decisions back has changed.
+   */
+  kind: string;
+  /** The nodes that the trigger named, or that have changed. */
+  nodes: string[];
+  /** The `data` of the trigger's body. */
+  data: Record<string, unknown>;
+}
+
 /** A condition of a pod or node. */
 export interface Condition {
   /** The condition's type, such as Ready. */
@@ -154,6 +168,74 @@ export interface Group {
    * these pods have a node. Needs `closeNodes`, and the `makeRoomFor` capability.
    */
   makeRoomFor?: string[] | null;
+}
+
+/**
+ * Asks a workload to take part in a move of one of its pods. Any phase may arrive twice, and
+ * none is sent in a dry run.
+ */
+export interface HandoverRequest {
+  /** The version of the wire. */
+  apiVersion: "descheduler-host.io/v1";
+  /** Identifies the request. The reply must repeat it. A retry has the same one. */
+  uid: string;
+  /**
+   * The optional reply features that this call allows. `replan` allows the reply's `replan`
+   * and a decision's `expectRefusal`. `goals` allows the reply's `goals` and `caps` and a
+   * decision's `countsToward`. `groups` also allows a decision's `group`. Each of the others
+   * allows the field of its name.
+   */
+  capabilities: string[];
+  /** The profile that is running. */
+  profile: string;
+  /** The time of the cycle. Use it instead of a clock, so that plans can be repeated. */
+  now: string;
+  /** True when nothing will be evicted, whatever the reply. */
+  dryRun: boolean;
+  /** How long the host will wait for the reply. */
+  timeoutSeconds: number;
+  /** The `args` of the profile's `pluginConfig` entry, as written. */
+  args: Record<string, unknown>;
+  /** The registration's `include`. Fail the call if something that you need is not listed. */
+  included: string[] | null;
+  /** The registration's `annotations`. Pods and nodes seem to have no others. */
+  annotationKeys: string[] | null;
+  /** The kind of message. */
+  kind: "HandoverRequest";
+  /** The name of the registration. */
+  handover: string;
+  /**
+   * Prepare: the move is admitted, and waits until the workload can do without the pod.
+   * Verify: the replacement is Ready, and counts as unavailable until the workload confirms
+   * it. Abort: the move will not happen, so the workload should undo what Prepare did.
+   */
+  phase: "Abort" | "Prepare" | "Verify";
+  /** The pod that moves. Once it is gone, this is the pod as it was when the move began. */
+  pod: Pod;
+  /** Where the replacement is predicted to land, if that is known. */
+  targetNode: Node | null;
+  /** In the phase Verify, the pod that has replaced `pod`. */
+  replacement: Pod | null;
+  /** The strategy that chose the pod. */
+  strategy: string;
+  /** The strategy's reason. */
+  reason: string;
+}
+
+/** Whether a phase is over. A reply with an unknown field is rejected as a whole. */
+export interface HandoverResponse {
+  /** The version of the wire. */
+  apiVersion: "descheduler-host.io/v1";
+  /** The kind of message. */
+  kind: "HandoverResponse";
+  /** The request's `uid`. */
+  uid: string;
+  /** False has the host send the same phase again. */
+  done: boolean;
+  /** When the host should ask again. It waits from 1 to 60 seconds, and 5 if this is null. */
+  retryAfterSeconds?: number | null;
+  /** What the workload is waiting for, for people. The host keeps the first 256 characters. */
+  reason?: string;
 }
 
 /** A port of its node that a pod takes. */
@@ -702,6 +784,8 @@ export interface StrategyRequest {
   schedulerScoring: Record<string, string>;
   /** The lowest and the highest minor version of Kubernetes that the scheduler may have. */
   schedulerVersions: number[];
+  /** Why the strategy is being asked. */
+  cause: Cause;
 }
 
 /** A strategy's decisions. A reply with an unknown field is rejected as a whole. */

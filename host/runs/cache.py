@@ -1,4 +1,4 @@
-"""The leader's watch-fed view of the cluster. Its methods are for the worker's thread."""
+"""The cluster as watches keep it, for the service and for `drain`. One thread runs the cycles."""
 
 import asyncio
 import threading
@@ -18,7 +18,7 @@ from host.cluster.store import Store
 from host.cycle.limits.unready_nodes import UnreadyCount, count_unready
 from host.cycle.move import MethodName
 from host.cycle.needs import kinds_needed
-from host.cycle.report import Eviction, Refusal
+from host.cycle.report import Code, Eviction, Refusal, Refused
 from host.cycle.wakeup import subjects_of
 from host.errors import ClusterError
 from host.kube.client import ApiClient, ApiError
@@ -46,7 +46,7 @@ class Cache:
         self,
         network: Network,
         client: ApiClient,
-        changed: Callable[[Any, Any], None],
+        changed: Callable[[Any, Any], None] = lambda old, new: None,
     ) -> None:
         self._network, self._client, self._tell = network, client, changed
         self._store, self.usage = Store(), SmoothedUsage()
@@ -89,10 +89,8 @@ class Cache:
 
     def snapshot(self) -> Snapshot:
         """Pods that this process evicted count as terminating, even if the watch lags."""
-        snapshot, horizon = self._store.snapshot(), time.monotonic() - REMEMBER_EVICTED_SECONDS
-        recent = (
-            snapshot.table.by_uid.get(uid) for uid, at in self._evicted.items() if at > horizon
-        )
+        snapshot, now = self._store.snapshot(), time.monotonic()
+        recent = (snapshot.table.by_uid.get(uid) for uid, end in self._evicted.items() if end > now)
         unseen = [record for record in recent if record and not record.view.terminating]
         self._evicted = {record.view.uid: self._evicted[record.view.uid] for record in unseen}
         return snapshot.with_pods(
@@ -128,11 +126,13 @@ class Cache:
         for record in list(self._store.of_kind(objects.Pod).values()):
             yield record.view
 
-    def note_evicted(self, entries: Iterable[Eviction]) -> None:
+    def note_evicted(
+        self, entries: Iterable[Eviction], seconds: float = REMEMBER_EVICTED_SECONDS
+    ) -> None:
         """A surge finds out for itself whether an unanswered eviction took place. Its pod would
         otherwise stay detached."""
         self._evicted |= {
-            entry.uid: time.monotonic()
+            entry.uid: time.monotonic() + seconds
             for entry in entries
             if not (isinstance(entry, Refusal) and entry.method == MethodName.SURGE)
         }
@@ -148,8 +148,18 @@ class Cache:
         return [record.view for uid, record in pairs if record and record.view.uid == uid]
 
     def node(self, known: Node) -> Node | None:
-        record = self._store.of_kind(objects.Node).get(("", known.name))
+        return self.node_named(known.name)
+
+    def node_named(self, name: str) -> Node | None:
+        record = self._store.of_kind(objects.Node).get(("", name))
         return record.view if record else None
+
+    def why_stale(self, policy: Policy) -> Refused | None:
+        limit = policy.document.safety.max_cache_age
+        if (age := self.age()) is not None and age <= parse_duration(limit):
+            return None
+        message = f"the cache is more than {limit} old (safety.maxCacheAge)"
+        return Refused(Code.STALE_SNAPSHOT, message)
 
     def nodes(self, known: Sequence[Node]) -> list[Node]:
         return [record.view for record in list(self._store.of_kind(objects.Node).values())]

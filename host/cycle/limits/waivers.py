@@ -1,0 +1,15 @@
+"""Which limits do not hold a strategy, by the codes of their refusals."""
+
+from host.cycle.report import Code
+from host.policy.model import Profile, Step
+
+# A drain has no cycles, and its pods have to leave whether or not earlier moves did any good.
+_FOR_DRAINS = frozenset((Code.TOTAL_LIMIT, Code.NODE_LIMIT, Code.NAMESPACE_LIMIT, Code.COOLDOWN))
+# These pace the host's own evictions. The other tool would only evict the pod unguarded.
+_FOR_THE_GUARD = _FOR_DRAINS | {Code.RATE_LIMIT, Code.OUTSIDE_WINDOW}
+
+
+def waived_for(profile: Profile, step: Step) -> frozenset[Code]:
+    if profile.drain:
+        return _FOR_THE_GUARD if profile.drain.by_another_tool else _FOR_DRAINS
+    return frozenset()
