@@ -270,3 +270,5 @@ class Node(Record, frozen=True, kw_only=True):
     such as "is a control-plane node"."""
     features: tuple[str, ...] = ()
     """The features that its kubelet declares, from Kubernetes 1.36."""
+    price: float | None = None
+    """What it costs for an hour, if the policy's `prices` know that. Null does not mean free."""

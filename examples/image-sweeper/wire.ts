@@ -410,6 +410,8 @@ export interface Node {
   irremovable: string | null;
   /** The features that its kubelet declares, from Kubernetes 1.36. */
   features: string[];
+  /** What it costs for an hour, if the policy's `prices` know that. Null does not mean free. */
+  price: number | null;
 }
 
 /** The nodes that a pod needs or prefers. */

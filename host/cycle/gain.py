@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from host.cluster.records import PodRecord
 from host.cluster.snapshot import Snapshot
 from host.cycle.report import Gain, Report
-from host.strategies.pods import MIRROR, belongs_to_node, gpus
+from host.strategies.pods import HOURS_IN_A_MONTH, MIRROR, belongs_to_node, gpus
 
 
 def gain_of(report: Report, snapshot: Snapshot) -> Gain | None:
@@ -33,10 +33,13 @@ def keeps_node_in_use(record: PodRecord) -> bool:
 
 def gain_from(emptied: Collection[str], started: Iterable[str], snapshot: Snapshot) -> Gain | None:
     nodes = [node for node in snapshot.nodes if node.name in emptied]
+    prices = [node.price for node in nodes if node.price is not None]
     gain = Gain(
         nodes=[node.name for node in nodes],
         cpus=sum(node.allocatable.get("cpu", 0) for node in nodes) / 1000,
         gpus=sum(gpus(node.allocatable) for node in nodes),
         pending_pods=sorted(started),
+        saving_per_month=round(sum(prices) * HOURS_IN_A_MONTH, 2) if prices else None,
+        unpriced_nodes=[node.name for node in nodes if node.price is None],
     )
     return gain if gain.nodes or gain.pending_pods else None

@@ -52,6 +52,9 @@ class Meter(Protocol):
     def measure(self, query: UsageQuery) -> Usage:
         """Raises StrategyError."""
 
+    def prices(self, query: str) -> Mapping[str, str]:
+        """By node, its sample as Prometheus wrote it. Raises StrategyError."""
+
 
 class Present(Protocol):
     """The cluster as it is now. Each method takes what the snapshot holds, and gives that back

@@ -197,6 +197,10 @@ class Gain(Record, frozen=True, kw_only=True):
     """The GPUs of those nodes."""
     pending_pods: list[str]
     """The Pending pods that start in the room that they make, as `namespace/name`."""
+    saving_per_month: float | None = None
+    """What those nodes cost for 730 hours. It is null if none of them has a price."""
+    unpriced_nodes: list[str] = []
+    """Those of the nodes that have no price, and that the saving therefore leaves out."""
 
 
 class Notice(Record, frozen=True, kw_only=True):

@@ -36,6 +36,7 @@ from host.cycle.limits.per_cycle import Spent
 from host.cycle.needs import describe_unread
 from host.cycle.past_decisions import PastDecisions
 from host.cycle.ports import DryEffects, Ports, Steering
+from host.cycle.pricing import priced
 from host.cycle.report import Report
 from host.cycle.rounds import Rounds
 from host.cycle.strategy_state import forget_removed_strategies
@@ -89,7 +90,10 @@ def run_cycle(
 ) -> CycleResult:
     """Raises InputError, before anything is evicted, if the policy does not suit the cluster."""
     check_suits(policy, snapshot)
+    snapshot, warnings = priced(snapshot, policy.document.prices, ports.meter)
     cycle = Cycle(policy, snapshot, now, ports, extent)
+    for topic, warning in warnings.items():
+        cycle.complain(topic, warning)
     cycle.resume()
     selections: dict[Profile, Selection] = {}
     for profile, step in policy.strategies():
@@ -133,16 +137,16 @@ class Cycle:
         model, content = self._model, self._ledger.content
         for warning in model.snapshot.warnings:
             self._journal.warn("", "", warning)
-        self._complain("unread", describe_unread(model.snapshot, predicts=model.predicts))
+        self.complain("unread", describe_unread(model.snapshot, predicts=model.predicts))
         forget_new_causes(content, model)
         forget_removed_strategies(content, self._policy)
         if self._policy.document.moves.steer:
             unsteered = self._ports.steering.why_off or why_stopped(content, self._clock())
-            self._complain("steering", unsteered)
+            self.complain("steering", unsteered)
             self._steers = unsteered is None
         names = {self._safety.ledger, *self._extent.former_ledgers} - {""}
         executor = Executor(self.loop())
-        self._complain("marks", sweep(executor.loop, set(map(signature_of, names))))
+        self.complain("marks", sweep(executor.loop, set(map(signature_of, names))))
         executor.resume()
         Groups(executor).resume()
 
@@ -257,7 +261,7 @@ class Cycle:
             self._journal.warn(profile, step.name, f"not run: {halt.message}")
         return not halt
 
-    def _complain(self, topic: str, message: str | None) -> None:
+    def complain(self, topic: str, message: str | None) -> None:
         self._journal.warn_of_lasting(message, self._extent.complaints[topic])
 
 

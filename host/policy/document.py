@@ -11,6 +11,7 @@ from host.net.urls import url_problem
 from host.policy.evictor_args import check_selector_text
 from host.policy.history import History
 from host.policy.moves import Moves
+from host.policy.prices import Prices
 from host.policy.reactive import Reactive
 from host.policy.safety import ProfileSafety, RateLimit, Safety
 from host.policy.webhooks import Webhook
@@ -156,6 +157,8 @@ class PolicyDocument(Record, frozen=True, kw_only=True):
     """The older spelling of a KubernetesMetrics provider."""
     metrics_providers: tuple[MetricsProvider, ...] = ()
     """The sources of measured usage that strategies may ask for."""
+    prices: Prices = Prices()
+    """What nodes cost, so that the dearest are emptied first and plans show the saving."""
     rate_limits: tuple[RateLimit, ...] = ()
     """Limits over time, across cycles. With `safety.ledger` they also hold across restarts."""
     safety: Safety = Safety()
@@ -191,6 +194,8 @@ class PolicyDocument(Record, frozen=True, kw_only=True):
             raise ArgumentError("metricsProviders", "lists a source twice")
         if self.metrics_collector.enabled and "KubernetesMetrics" in sources:
             raise ArgumentError("metricsCollector", "remove it: metricsProviders says the same")
+        if self.prices.query and not self.prometheus:
+            raise ArgumentError("prices.query", "it needs a Prometheus under metricsProviders")
 
     def provides(self, source: str) -> bool:
         collected = source == "KubernetesMetrics" and self.metrics_collector.enabled

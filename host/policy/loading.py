@@ -15,6 +15,7 @@ from host.policy.draining import GUARD, drain_profile
 from host.policy.keys import PolicyConformer
 from host.policy.model import Drain, Policy
 from host.policy.moves import Moves
+from host.policy.prices import Prices
 from host.policy.profiles import ProfileResolver
 from host.policy.unwrapping import find_policy, key_ignoring_case
 from webhook_sdk.conform import ConformError, Problem
@@ -90,6 +91,7 @@ def load_drain_policy(path: str | None, catalog: Catalog, drain: Drain, ledger: 
     document = replace(
         written,
         safety=replace(written.safety, ledger=ledger),
+        prices=Prices(),
         moves=Moves(surge="Always", timeout=written.moves.timeout),
     )
     return Policy(document, (profile,), (), Path(path or "").parent.absolute())

@@ -50,6 +50,7 @@ from host.policy.document import SecretReference
 from host.policy.model import Policy
 from host.runs.scene import Scene, Sources
 from host.threads import StoppedError
+from host.usage.price_memory import PriceMemory
 from webhook_sdk.durations import parse_duration
 from webhook_sdk.views import Resources
 
@@ -78,7 +79,7 @@ class Cluster:
         self.client = ApiClient(self._network.open_session(), options)
         self.writers = Writers(self.client)
         self._version = VersionReader(self.client)
-        self._memory = MemoryLedger()
+        self._memory, self._prices = MemoryLedger(), PriceMemory()
         self._network.at_exit(self.writers.close)
 
     def read(self, kinds: Iterable[Kind]) -> Snapshot:
@@ -143,7 +144,9 @@ class Cluster:
         predicts = extent.always_predict or policy.predicts
         if predicts and (version := self._network.run(self._version.read())):
             snapshot = replace(snapshot, minor_versions=minor_versions(version))
-        sources = Sources(read_metrics, read_secret, self.ledger_of(policy), self.past_moves)
+        sources = Sources(
+            read_metrics, read_secret, self.ledger_of(policy), self.past_moves, self._prices
+        )
         return Scene.of(policy, snapshot, self.transports, now=now, extent=extent, sources=sources)
 
     def past_moves(self, namespace: str) -> list[PodMove]:

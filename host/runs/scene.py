@@ -10,12 +10,14 @@ from host.cluster.pod_moves import PodMove
 from host.cluster.snapshot import Snapshot
 from host.cycle.ledger.stores import LedgerStore, MemoryLedger, ReadOnlyLedger
 from host.cycle.ports import Ports
+from host.cycle.pricing import priced
 from host.cycle.report import Notice, Report
 from host.cycle.run import CycleResult, Extent, run_cycle
 from host.errors import ClusterError
 from host.policy.document import SecretReference
 from host.policy.model import Policy
 from host.usage.meter import CycleMeter
+from host.usage.price_memory import PriceMemory
 
 
 class Sources(NamedTuple):
@@ -25,6 +27,7 @@ class Sources(NamedTuple):
     secret: Callable[[SecretReference], str]
     ledger: LedgerStore
     past_moves: Callable[[str], list[PodMove]]
+    prices: PriceMemory | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,13 @@ class Scene:
         sources = sources or Sources(lambda: snapshot, _no_secret, stored, lambda namespace: [])
         ports = Ports(
             Dispatcher(transports, snapshot, policy.folder),
-            CycleMeter(transports.network, document.prometheus, sources.metrics, sources.secret),
+            CycleMeter(
+                transports.network,
+                document.prometheus,
+                sources.metrics,
+                sources.secret,
+                sources.prices or PriceMemory(),
+            ),
             ReadOnlyLedger(sources.ledger),
             observer=transports.observer,
         )
@@ -68,6 +77,10 @@ class Scene:
 
     def with_extent(self, **changes: Any) -> "Scene":
         return replace(self, extent=replace(self.extent, **changes))
+
+    def priced_snapshot(self) -> Snapshot:
+        """Its nodes have the prices that a cycle would give them."""
+        return priced(self.snapshot, self.policy.document.prices, self.ports.meter).snapshot
 
     def run(self) -> CycleResult:
         return run_cycle(self.policy, self.snapshot, self.now, self.ports, self.extent)

@@ -1,7 +1,7 @@
 """Several cycles on a snapshot, to see whether a policy comes to rest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
@@ -76,6 +76,9 @@ class _MovingMeter:
         moved = {name: dict(used) for name, used in nodes.items()}
         return Usage(moved, pods, usage.loads, usage.warnings)
 
+    def prices(self, query: str) -> Mapping[str, str]:
+        return self.meter.prices(query)
+
 
 def simulate(
     scene: Scene, cycles: int, interval: timedelta, progress: Callable[[str], None]
@@ -104,7 +107,7 @@ def simulate(
         total.extend(
             Report(now=report.now, dry_run=True, errors=report.errors, warnings=report.warnings)
         )
-    return history.conclude(total, scene.snapshot)
+    return history.conclude(total, scene.priced_snapshot())
 
 
 class _History:

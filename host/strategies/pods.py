@@ -1,17 +1,29 @@
-"""Readings of a pod that several strategies share."""
+"""Readings of pods and nodes that several strategies share."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 
-from webhook_sdk import Container, Fit, NodeIndex, NodeSet, Pod, StrategyRequest
+from webhook_sdk import Container, Fit, Node, NodeIndex, NodeSet, Pod, StrategyRequest
 
 # The refusals that say that a replacement would land nowhere useful.
 PLACEMENT_CODES = ("WouldReturn", "WouldMissTarget", "WouldStayPending")
 
 MIRROR = "kubernetes.io/config.mirror"
+HOURS_IN_A_MONTH = 730
 
+_SPOT_LABELS = {
+    "karpenter.sh/capacity-type": ("spot",),
+    "eks.amazonaws.com/capacityType": ("SPOT",),
+    "cloud.google.com/gke-spot": ("true",),
+    "cloud.google.com/gke-preemptible": ("true",),
+    "cloud.google.com/gke-provisioning": ("spot", "preemptible"),
+    "kubernetes.azure.com/scalesetpriority": ("spot",),
+    "kubernetes.azure.com/priority": ("spot",),
+    "node.kubernetes.io/lifecycle": ("spot",),
+    "node-role.kubernetes.io/spot-worker": ("true", ""),
+}
 _NAMES_SHOWN = 3
 _SECOND = timedelta(seconds=1)
 
@@ -40,6 +52,10 @@ def belongs_to_node(pod: Pod) -> bool:
 def gpus(resources: Mapping[str, int]) -> int:
     """Such as `nvidia.com/gpu` and `amd.com/gpu`."""
     return sum(amount for name, amount in resources.items() if name.endswith("/gpu"))
+
+
+def is_spot(node: Node) -> bool:
+    return any(node.labels.get(key) in values for key, values in _SPOT_LABELS.items())
 
 
 def containers(pod: Pod, *, init: bool = False, ephemeral: bool = False) -> list[Container]:

@@ -1,6 +1,6 @@
-"""Answers strategies' usage queries, asking each source at most once in a cycle."""
+"""Answers queries for usage and prices, asking each source at most once in a cycle."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from host.cluster.objects import NodeMetrics, PodMetrics
@@ -10,6 +10,7 @@ from host.errors import ClusterError, StrategyError
 from host.net.network import Network
 from host.policy.document import Prometheus, SecretReference
 from host.threads import StoppedError
+from host.usage.price_memory import PriceMemory
 from webhook_sdk import UsageQuery
 
 
@@ -21,6 +22,7 @@ class CycleMeter:
     prometheus: Prometheus | None
     read_metrics: Callable[[], Snapshot]
     read_secret: Callable[[SecretReference], str]
+    price_memory: PriceMemory
     _known: dict[UsageQuery, Usage] = field(default_factory=dict)
 
     def measure(self, query: UsageQuery) -> Usage:
@@ -35,6 +37,18 @@ class CycleMeter:
                 raise StrategyError("the process was told to stop") from None
         return self._known[query]
 
+    def prices(self, query: str) -> Mapping[str, str]:
+        from host.usage.prometheus import node_prices
+
+        def ask() -> Mapping[str, str]:
+            try:
+                url, token = self._access()
+                return self.network.run(node_prices(self.network.session, url, query, token))
+            except (ClusterError, StoppedError) as error:
+                raise StrategyError(str(error) or "the process was told to stop") from None
+
+        return self.price_memory.answer((self.prometheus, query), ask)
+
     def _from_cluster(self) -> Usage:
         snapshot = self.read_metrics()
         measured = NodeMetrics, PodMetrics
@@ -46,8 +60,11 @@ class CycleMeter:
     def _from_prometheus(self, query: UsageQuery) -> Usage:
         from host.usage.prometheus import node_samples
 
+        url, token = self._access()
+        return self.network.run(node_samples(self.network.session, url, query.query, token))
+
+    def _access(self) -> tuple[str, str | None]:
+        """The URL of Prometheus, and its token."""
         assert self.prometheus, "the policy loader checks that the provider exists"
         auth = self.prometheus.auth_token
-        token = self.read_secret(auth.secret_reference) if auth else None
-        asking = node_samples(self.network.session, self.prometheus.url, query.query, token)
-        return self.network.run(asking)
+        return self.prometheus.url, self.read_secret(auth.secret_reference) if auth else None

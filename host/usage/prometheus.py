@@ -2,8 +2,10 @@
 
 import asyncio
 import ssl
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
 import aiohttp
@@ -18,11 +20,15 @@ from host.net.urls import origin
 from host.text import printable
 
 TIMEOUT_SECONDS = 30
+# Every cycle waits for the prices, and can do without them.
+PRICE_TIMEOUT_SECONDS = 5
 MAX_ANSWER_BYTES = 32 * 2**20
 MAX_WARNINGS = 10
 # A proxy in front of Prometheus may redirect to its login page.
 _WANTS_LOGIN = (302, 303, 307, 401, 403)
 _NOT_THE_CLUSTERS = "the server's certificate is not from the cluster's own authority"
+
+_Read = TypeVar("_Read")
 
 
 class _Sample(msgspec.Struct):
@@ -46,16 +52,34 @@ async def node_samples(
     session: aiohttp.ClientSession, url: str, query: str, token: str | None
 ) -> Usage:
     """Each sample is the load of the node in its `instance` label. Raises StrategyError."""
+    return await _query(session, url, query, token, _loads, TIMEOUT_SECONDS)
+
+
+async def node_prices(
+    session: aiohttp.ClientSession, url: str, query: str, token: str | None
+) -> dict[str, str]:
+    """By node, its sample, or all of them if they differ. Raises StrategyError."""
+    return await _query(session, url, query, token, _prices, PRICE_TIMEOUT_SECONDS)
+
+
+async def _query(
+    session: aiohttp.ClientSession,
+    url: str,
+    query: str,
+    token: str | None,
+    read: Callable[[list[_Sample], list[str]], _Read],
+    seconds: float,
+) -> _Read:
     advice = ""
     try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
+        async with asyncio.timeout(seconds):
             status, body, withheld = await _ask(session, urlsplit(url), query, token)
         if withheld and status in _WANTS_LOGIN:
             advice = (
                 f"; the service account token was withheld, because {withheld}; "
                 "name a Secret with a token for Prometheus in prometheus.authToken"
             )
-        return _samples(status, body)
+        return read(*_samples(status, body))
     except TooLargeError:
         cause = f"its answer is over {MAX_ANSWER_BYTES >> 20} MiB"
     except (aiohttp.ClientError, OSError) as error:
@@ -99,7 +123,8 @@ async def _get(
         return response.status, await read_body(response, MAX_ANSWER_BYTES)
 
 
-def _samples(status: int, body: bytearray) -> Usage:
+def _samples(status: int, body: bytearray) -> tuple[list[_Sample], list[str]]:
+    """It gives the server's warnings too."""
     try:
         answer = msgspec.json.decode(body, type=_Answer)
     except msgspec.DecodeError:
@@ -109,12 +134,25 @@ def _samples(status: int, body: bytearray) -> Usage:
         raise ValueError(f"HTTP {status}: {answer.error}")
     if answer.data.result_type != "vector":
         raise ValueError(f"the query gives a {answer.data.result_type}, not a vector")
-    samples = msgspec.convert(answer.data.result, list[_Sample])
+    return msgspec.convert(answer.data.result, list[_Sample]), answer.warnings or []
+
+
+def _prices(samples: list[_Sample], warnings: list[str]) -> dict[str, str]:
+    """A partial answer needs no warning here, since each node that it lacks gets one."""
+    values = defaultdict(set)
+    for sample in samples:
+        if not (node := sample.metric.get("node") or sample.metric.get("instance")):
+            raise ValueError("a sample has neither a node nor an instance label")
+        values[node].add(sample.value[1])
+    return {node: " or ".join(sorted(texts)) for node, texts in values.items()}
+
+
+def _loads(samples: list[_Sample], warnings: list[str]) -> Usage:
     if any("instance" not in sample.metric for sample in samples):
         raise ValueError("a sample has no instance label")
     return Usage(
         loads={sample.metric["instance"]: float(sample.value[1]) for sample in samples},
-        warnings=[f"Prometheus warns: {text}" for text in (answer.warnings or [])[:MAX_WARNINGS]],
+        warnings=[f"Prometheus warns: {text}" for text in warnings[:MAX_WARNINGS]],
     )
 
 

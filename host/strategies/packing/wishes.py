@@ -3,27 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from host.strategies.pods import is_spot
 from webhook_sdk import Layout, NodeIndex, NodeSet, Owner, Pod, StrategyRequest, selects
-
-_SPOT_LABELS = {
-    "karpenter.sh/capacity-type": ("spot",),
-    "eks.amazonaws.com/capacityType": ("SPOT",),
-    "cloud.google.com/gke-spot": ("true",),
-    "cloud.google.com/gke-preemptible": ("true",),
-    "cloud.google.com/gke-provisioning": ("spot", "preemptible"),
-    "kubernetes.azure.com/scalesetpriority": ("spot",),
-    "kubernetes.azure.com/priority": ("spot",),
-    "node.kubernetes.io/lifecycle": ("spot",),
-    "node-role.kubernetes.io/spot-worker": ("true", ""),
-}
 
 
 def spot_nodes(nodes: NodeIndex) -> NodeSet:
-    found = nodes.none
-    for key, values in _SPOT_LABELS.items():
-        for value in values:
-            found |= nodes.domains(key).get(value, nodes.none)
-    return found
+    return nodes.named(name for name in nodes.all if is_spot(nodes[name]))
 
 
 class Wishes:

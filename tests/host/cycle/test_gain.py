@@ -7,6 +7,7 @@ from webhook_sdk.testing import pod
 OBJECTS = [*loaded(a=[1], b=[1, 1], c=[1, 1, 1]), waiting("big", cpu=8)]
 RULES = closing({MAKE_ROOM: {}, CONSOLIDATE: {}}, steer=True, maxNoOfPodsToEvictPerNode=1)
 GAIN = {"nodes": ["b"], "cpus": 8, "gpus": 0, "pendingPods": ["default/big"]}
+GAIN |= {"savingPerMonth": None, "unpricedNodes": ["b"]}
 SAID = "This frees 1 node with 8 CPUs, and starts 1 Pending pod: default/big."
 
 
@@ -20,7 +21,7 @@ def test_plan_and_simulate_say_what_is_gained(cli):
 def test_a_simulation_counts_only_what_has_happened_by_its_end(cli):
     outcome = cli("simulate", *cli.inputs(RULES, OBJECTS), "--cycles=1", "-o", "json")
 
-    assert outcome.report["gain"] == GAIN | {"nodes": [], "cpus": 0}
+    assert outcome.report["gain"] == GAIN | {"nodes": [], "cpus": 0, "unpricedNodes": []}
 
 
 def test_a_node_that_was_empty_or_keeps_a_pod_is_no_gain(cli):

@@ -366,6 +366,8 @@ type Node struct {
 	Irremovable *string `json:"irremovable"`
 	// The features that its kubelet declares, from Kubernetes 1.36.
 	Features []string `json:"features"`
+	// What it costs for an hour, if the policy's `prices` know that. Null does not mean free.
+	Price *float64 `json:"price"`
 }
 
 // The nodes that a pod needs or prefers.
