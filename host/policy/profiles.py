@@ -162,6 +162,12 @@ class ProfileResolver:
             if target is None or point not in _points_of(target):
                 places = " or ".join(_points_of(target) if target else ("filter", VETO_POINT))
                 self.errors.append(Problem(here, f"{name} belongs under {places}, not {point}"))
+            elif (
+                point in (VETO_POINT, RANKER_POINT)
+                and isinstance(target, Webhook)
+                and target.objects
+            ):
+                self.errors.append(Problem(here, f"{name} has objects, which only a strategy gets"))
             elif name in UPSTREAM and name not in configured:
                 self.errors.append(
                     Problem(here, f"{name} needs an entry in this profile's pluginConfig")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Meta, field
 from msgspec.structs import asdict
 
+from host.cluster.grants import Grant, ObjectGrant
 from host.net.urls import is_loopback, url_problem
 from host.policy.evictor_args import check_duration
 from host.strategies.arguments import Count, Scope
@@ -76,6 +77,9 @@ class CallSettings(Scope, frozen=True, kw_only=True):
     """The annotation keys of pods and nodes that it may see. `*` matches anything."""
     usage: UsageQuery | None = None
     """Measured usage to put in its requests."""
+    objects: Annotated[dict[Name, ObjectGrant], Meta(max_length=20)] = {}
+    """For a strategy: other kinds to put in its requests, under names of your choice. It gets the
+    objects of its `namespaces`, and those that are in no namespace."""
     failure_policy: Literal["Fail", "Ignore"] = "Fail"
     """For a veto: whether a failed call stops the evictions or lets them through."""
 
@@ -87,6 +91,16 @@ class CallSettings(Scope, frozen=True, kw_only=True):
         for name in ("pendingPods", "history"):
             if self.scope != "Cluster" and name in self.include:
                 raise ArgumentError("include", f"{name} needs scope Cluster")
+        if self.objects and self.scope != "Cluster":
+            raise ArgumentError("objects", "it needs scope Cluster")
+
+    @property
+    def grants(self) -> dict[str, Grant]:
+        names = self.namespaces
+        return {
+            name: Grant(**asdict(grant), included=names.include, excluded=names.exclude)
+            for name, grant in self.objects.items()
+        }
 
     @property
     def timeout_seconds(self) -> float:
@@ -198,6 +212,7 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
             "scope": self.scope != "Cluster",
             "include": self.include,
             "usage": self.usage,
+            "objects": self.objects,
             "mayCloseNodes": self.may_close_nodes,
             "failurePolicy": self.failure_policy != "Fail",
             "dryRun": self.handover and self.dry_run,
