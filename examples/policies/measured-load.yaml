@@ -20,6 +20,7 @@ profiles:
         args:
           metricsUtilization: {source: KubernetesMetrics}
           useDeviationThresholds: true
+          # These are points below the mean, so it cannot act while the mean is under 10%.
           thresholds: {cpu: 10, memory: 10}
           targetThresholds: {cpu: 15, memory: 15}
           evictionLimits: {node: 2}

@@ -1,6 +1,6 @@
 """The commands that show what a policy would do: plan, explain and simulate."""
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -25,6 +25,7 @@ from host.policy.model import Policy
 from host.runs.comparison import compare, plan_beside_upstream
 from host.runs.scene import Scene
 from host.runs.skipping import check_registered, without_webhooks
+from host.runs.subjects import Subject
 
 MAX_CYCLES = 10_000
 
@@ -129,8 +130,18 @@ def _compare(flags: Namespace, catalog: Catalog) -> int:
 
 
 def explain_flags(parser: f.Parser) -> None:
-    parser.add_argument("pods", nargs="+", type=f.pod_key, metavar="NAMESPACE/POD")
+    parser.add_argument(
+        "subjects", nargs="+", type=_subject, metavar="NAMESPACE/NAME | NODE",
+        help="a pod, a workload such as shop/web or shop/deployment/web, or a node",
+    )  # fmt: skip
     _add_inputs(parser)
+
+
+def _subject(text: str) -> Subject:
+    try:
+        return Subject.parse(text)
+    except ValueError:
+        raise ArgumentTypeError("expected a pod, a workload or a node, such as shop/web") from None
 
 
 def explain(flags: Namespace, catalog: Catalog) -> int:
@@ -138,7 +149,7 @@ def explain(flags: Namespace, catalog: Catalog) -> int:
     from host.runs import explanation
 
     with _scenes(flags, policy_from(flags, catalog), predict=True) as ([scene], _):
-        result = explanation.explain(scene, flags.pods)
+        result = explanation.explain(scene, flags.subjects)
     if flags.output == "json":
         print(as_json(result))
     else:

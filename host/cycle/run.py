@@ -14,6 +14,7 @@ from host.cycle.admission.admit import Admission
 from host.cycle.calls import Calls
 from host.cycle.candidates.costs import costs_for
 from host.cycle.candidates.forecasts import Forecasts
+from host.cycle.candidates.holdouts import describe_holdouts
 from host.cycle.candidates.opt_outs import OptOuts
 from host.cycle.candidates.protections import Protections, priority_threshold
 from host.cycle.candidates.requests import Requests
@@ -188,6 +189,9 @@ class Cycle:
             )
             rounds = Rounds(step, requests, calls, executor, cooldowns)
             rounds.run(self._ports.meter)
+        moves = self._journal.report.evictions
+        left = {e.node for e in moves if (e.profile, e.strategy) == (profile.name, step.name)}
+        self.complain(f"holdouts {label}", describe_holdouts(selection, step, left))
         if profile.drain:
             self._wakeup.open_moves.add(rounds.awaited)
         elif self._policy.document.reactive.enabled and not calls.dry:

@@ -4,29 +4,57 @@ from host.output.console import Screen
 from host.output.moves import print_moves
 from host.output.summary import describe_gain
 from host.output.table import print_notices
-from host.runs.explanation import Explanation, Finding
+from host.runs.explanation import Explanation, Finding, PodExplanation, PodSet
 from host.runs.simulation import Simulation
 from host.text import counted
+
+_TELLING = (
+    "Evicted", "Queued", "Refused", "Failed", "Protected", "NotChosen", "NotOffered", "AlreadyGone",
+)  # fmt: skip
 
 
 def print_explanation(explanation: Explanation) -> None:
     screen = Screen()
-    for pod in explanation.pods:
-        moves = [(pod.namespace, move) for move in pod.moves]
-        if pod.gone:
-            by = f" {pod.moves[0].strategy} evicted it from {pod.node}." if pod.evicted else ""
-            screen.say(f"{pod.namespace}/{pod.name} is gone.{by}", "bold")
-            print_moves(screen, moves)
-            continue
+    pods = {f"{pod.namespace}/{pod.name}": pod for pod in explanation.pods}
+    in_sets = {label for each in explanation.pod_sets for label in each.pods}
+    for label, pod in pods.items():
+        if label not in in_sets:
+            _print_pod(screen, pod)
+    for each in explanation.pod_sets:
+        _print_set(screen, each, [pods[label] for label in each.pods])
+    print_notices(screen, explanation.warnings, explanation.errors)
+
+
+def _print_pod(screen: Screen, pod: PodExplanation) -> None:
+    label = f"{pod.namespace}/{pod.name}"
+    if pod.gone:
+        by = f" {pod.moves[0].strategy} evicted it from {pod.node}." if pod.evicted else ""
+        screen.say(f"{label} is gone.{by}", "bold")
+    else:
         queued = any(finding.verdict == "Queued" for finding in pod.findings)
         fate = "would be evicted" if pod.evicted else "would go later" if queued else "stays"
-        screen.say(f"{pod.namespace}/{pod.name}{pod.node and f' on {pod.node}'} {fate}.", "bold")
+        screen.say(f"{label}{pod.node and f' on {pod.node}'} {fate}.", "bold")
         rows = [(f.profile, f.strategy, f.code or f.verdict, _why(f)) for f in pod.findings]
         screen.table("Strategies", "cyan", ("Profile", "Strategy", "Verdict", "Why"), rows)
         if not rows:
             screen.say("The policy enables no strategy.")
-        print_moves(screen, moves)
-    print_notices(screen, explanation.warnings, explanation.errors)
+    print_moves(screen, [(pod.namespace, move) for move in pod.moves])
+
+
+def _print_set(screen: Screen, pod_set: PodSet, pods: list[PodExplanation]) -> None:
+    """Each pod has one row, for its most telling finding. A strategy's summary is said once."""
+    screen.say(f"{pod_set.object}: {pod_set.message}.", "bold")
+    rows, summaries = [], dict[str, str]()
+    for pod in (pod for pod in pods if pod.findings):
+        f = min(pod.findings, key=lambda finding: _TELLING.index(finding.verdict))
+        why = _why(f).removesuffix(f". It saw: {f.summary}")
+        rows.append((f"{pod.namespace}/{pod.name}", f.strategy, f.code or f.verdict, why))
+        summaries |= {f.strategy: f.summary} if f.summary and f.verdict == "NotChosen" else {}
+    screen.table("Pods", "cyan", ("Pod", "Strategy", "Verdict", "Why"), rows)
+    for strategy, summary in summaries.items():
+        screen.say(f"{strategy} saw: {summary}")
+    namespace = pod_set.object.partition(" ")[2].partition("/")[0]
+    print_moves(screen, [(namespace, move) for move in pod_set.moves])
 
 
 def _why(finding: Finding) -> str:

@@ -1,16 +1,24 @@
-"""Why one pod goes or stays, strategy by strategy. It watches a real cycle, and guesses nothing."""
+"""Why a pod goes or stays, strategy by strategy. It watches a real cycle, and guesses nothing."""
 
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from host.cluster.pod_moves import PastMove
 from host.cluster.records import Key, PodRecord
+from host.cluster.snapshot import Snapshot
 from host.cycle.candidates.selection import Selection
+from host.cycle.gain import keeps_node_in_use
 from host.cycle.report import Code, Eviction, Notice, OpenMove, Refusal, Report
+from host.cycle.workloads import Workloads
 from host.errors import ClusterError, InputError
 from host.policy.model import Step
+from host.runs.pins import Pins
 from host.runs.scene import Scene
+from host.runs.subjects import Subject
 from host.strategies.arguments import Scope
+from host.text import counted
 from webhook_sdk import Pod, Strategy, selects
 from webhook_sdk.conform import nearest
 from webhook_sdk.shapes import Record
@@ -39,76 +47,178 @@ class PodExplanation(Record, frozen=True, kw_only=True):
     findings: list[Finding]
     # It no longer exists. Then `node` and `evicted` tell of its last move.
     gone: bool = False
-    # The moves on record of pods with its name, the newest first.
+    # The moves on record that took or made a pod of its name, the newest first.
+    moves: list[PastMove] = []
+
+
+class PodSet(Record, frozen=True, kw_only=True):
+    """A node or a workload that was asked about."""
+
+    # Such as `Node n1` or `Deployment shop/web`.
+    object: str
+    # What the cycle does with it as a whole.
+    message: str
+    # As `namespace/name`. A node's DaemonSet and static pods are left out.
+    pods: list[str]
+    # A workload's moves on record, the newest first.
     moves: list[PastMove] = []
 
 
 class Explanation(Record, frozen=True, kw_only=True):
     now: datetime
     pods: list[PodExplanation]
+    pod_sets: list[PodSet] = []
     errors: list[Notice]
     warnings: list[Notice]
 
 
-def explain(scene: Scene, keys: list[Key]) -> Explanation:
-    """Raises InputError for a pod that does not exist, unless the history knows it."""
-    records = scene.snapshot.table.by_key
-    past, fault = _past_moves(scene, keys, records)
-    for key in keys:
-        if key not in records and not past.get(key):
-            match = nearest(
-                "/".join(key), ("/".join(k) for k in records if key[0] == k[0] or key[1] == k[1])
-            )
-            advice = f"; did you mean {match}?" if match else ""
-            raise InputError(f"there is no pod {'/'.join(key)}{advice}", *filter(None, [fault]))
+class _Found(NamedTuple):
+    """What a subject stands for. A pod has neither a node nor a workload here."""
+
+    keys: list[Key]
+    node: str = ""
+    workload: str = ""
+
+
+def explain(scene: Scene, subjects: Sequence[Subject]) -> Explanation:
+    """Raises InputError for a subject that does not exist, unless the history knows it."""
+    records, history = scene.snapshot.table.by_key, _History(scene)
+    workloads = Workloads(scene.snapshot)
+    found = [each for s in subjects for each in _find(s, scene.snapshot, workloads, history)]
+    keys = list(dict.fromkeys(key for each in found for key in each.keys))
     turns: list[tuple[Selection, Step]] = []
     report = Report(now=scene.now, dry_run=True)
     if any(key in records for key in keys):
         report = scene.with_extent(inspect=lambda *turn: turns.append(turn)).plan()
-    if fault:
-        report.warnings.append(Notice(message=fault))
-    pods = []
+    pins, evicted, pods = Pins(scene), {entry.uid for entry in report.evictions}, []
     for key in keys:
         if (record := records.get(key)) is None:
-            pods.append(_of_gone_pod(key, past[key]))
+            pods.append(_of_gone_pod(key, history.of_pod(key)))
             continue
-        pod = record.view
-        findings = list(_findings(record, turns, report, scene.policy.document.min_nodes))
-        evicted = any(entry.uid == pod.uid for entry in report.evictions)
         pods.append(
             PodExplanation(
-                namespace=pod.namespace,
-                name=pod.name,
-                node=pod.node,
-                evicted=evicted,
-                findings=findings,
-                moves=past.get(key, []),
+                namespace=key[0],
+                name=key[1],
+                node=record.view.node,
+                evicted=record.view.uid in evicted,
+                findings=list(_findings(record, turns, report, pins)),
+                moves=history.of_pod(key) if history.is_kept else [],
             )
         )
-    return Explanation(now=scene.now, pods=pods, errors=report.errors, warnings=report.warnings)
+    pod_sets = [
+        _of_node(each, report, pins) if each.node else _of_workload(each, report, history)
+        for each in found
+        if each.node or each.workload
+    ]
+    return Explanation(
+        now=scene.now,
+        pods=pods,
+        pod_sets=pod_sets,
+        errors=report.errors,
+        warnings=report.warnings + [Notice(message=fault) for fault in history.faults],
+    )
 
 
-def _past_moves(
-    scene: Scene, keys: list[Key], existing: Container[Key]
-) -> tuple[dict[Key, list[PastMove]], str | None]:
-    """Also returns why the history cannot be read, if the policy keeps one."""
-    enabled, fault = scene.policy.document.history.enabled, None
-    past: dict[Key, list[PastMove]] = {key: [] for key in keys if enabled or key not in existing}
-    for namespace in {key[0] for key in past}:
-        try:
-            for move in reversed(scene.past_moves(namespace)):
-                past.get((namespace, move.spec.pod), []).append(move.spec)
-        except ClusterError as error:
-            fault = f"the history cannot be read: {error}" if enabled else None
-    return past, fault
+class _History:
+    """It reads each namespace once. A fault counts only if the policy keeps a history."""
+
+    def __init__(self, scene: Scene) -> None:
+        self._read, self.is_kept = scene.past_moves, scene.policy.document.history.enabled
+        self._moves: dict[str, list[PastMove]] = {}
+        self.faults: list[str] = []
+
+    def of(self, subject: Subject) -> list[PastMove]:
+        """The newest first."""
+        if (namespace := subject.namespace) not in self._moves:
+            try:
+                self._moves[namespace] = [move.spec for move in reversed(self._read(namespace))]
+            except ClusterError as error:
+                self._moves[namespace] = []
+                self.faults = [f"the history cannot be read: {error}"] * self.is_kept
+        return list(filter(subject.took_part_in, self._moves[namespace]))
+
+    def of_pod(self, key: Key) -> list[PastMove]:
+        return self.of(Subject(key[0], "Pod", key[1]))
+
+
+def _find(
+    subject: Subject, snapshot: Snapshot, workloads: Workloads, history: _History
+) -> list[_Found]:
+    """A pod comes before a workload of its name, and what exists before what is on record."""
+    namespace, _, name = subject
+    table, nodes = snapshot.table, [node.name for node in snapshot.nodes]
+    if subject.is_pod(name) and (namespace, name) in table.by_key:
+        return [_Found([(namespace, name)])]
+    if namespace in ("", "node", "nodes") and name in nodes:
+        users = filter(keeps_node_in_use, table.on_nodes({name}))
+        return [_Found(sorted((r.view.namespace, r.view.name) for r in users), name)]
+    members = defaultdict(list)
+    for key, record in table.by_key.items():
+        members[workloads.of(record.view)].append(key)
+    if matches := [
+        _Found(sorted(keys), workload=workload)
+        for workload, keys in members.items()
+        if keys[0][0] == namespace and subject.is_workload(workload.partition("/")[2])
+    ]:
+        return matches
+    for move in history.of(subject) if namespace else ():
+        is_pod = subject.is_pod(move.pod) or subject.is_pod(move.replacement)
+        gone = f"{namespace}/{move.workload}"
+        return [_Found([(namespace, name)]) if is_pod else _Found([], workload=gone)]
+    known = [*table.by_key, *((w.split("/", 2)[0], w.split("/", 2)[2]) for w in members)]
+    close = ["/".join(key) for key in known if key[0] == namespace or key[1] == name]
+    is_node = namespace in ("", "node", "nodes")
+    same = [label for label in close if label.endswith(f"/{name}")]
+    match = same[0] if same else nearest(*((name, nodes) if is_node else (str(subject), close)))
+    missing = f"node {name}" if is_node else f"pod {subject}, nor such a workload"
+    advice = f"; did you mean {match}?" if match else ""
+    raise InputError(f"there is no {missing}{advice}", *history.faults)
+
+
+def _leaving(report: Report) -> set[Key]:
+    return {(move.namespace, move.name) for move in (*report.evictions, *_queued(report))}
+
+
+def _of_node(found: _Found, report: Report, pins: Pins) -> PodSet:
+    users = [r.view for r in pins.loop.model.pods_on(found.node) if keeps_node_in_use(r)]
+    leaving = _leaving(report)
+    going = sum((pod.namespace, pod.name) in leaving for pod in users)
+    if not users:
+        clauses = ["no pod keeps it in use"]
+    elif going == len(users):
+        clauses = ["it would be emptied"]
+    else:
+        clauses = [f"{counted(len(users) - going, 'pod')} would keep it in use"]
+    if going < len(users) and (cause := pins.of_node(found.node)):
+        clauses.append(f"it {cause}")
+    clauses += (
+        f"the group {group.name} was refused: {group.message}"
+        for group in report.groups
+        if group.state == "Refused" and found.node in group.close_nodes
+    )
+    pods = list(map("/".join, found.keys))
+    return PodSet(object=f"Node {found.node}", message="; ".join(clauses), pods=pods)
+
+
+def _of_workload(found: _Found, report: Report, history: _History) -> PodSet:
+    going = len(_leaving(report).intersection(found.keys))
+    message = f"{going:,} of its {counted(len(found.keys), 'pod')} would go"
+    subject = Subject(*found.workload.split("/", 2))
+    return PodSet(
+        object=f"{subject.kind} {subject.namespace}/{subject.name}",
+        message=message if found.keys else "it has no pods",
+        pods=list(map("/".join, found.keys)),
+        moves=history.of(subject) if history.is_kept or not found.keys else [],
+    )
 
 
 def _of_gone_pod(key: Key, moves: list[PastMove]) -> PodExplanation:
+    last, was_moved = moves[0], moves[0].pod == key[1]
     return PodExplanation(
         namespace=key[0],
         name=key[1],
-        node=moves[0].node,
-        evicted=moves[0].outcome == "Succeeded",
+        node=last.node if was_moved else last.landed_node or "",
+        evicted=was_moved and last.outcome == "Succeeded",
         findings=[],
         gone=True,
         moves=moves,
@@ -116,7 +226,7 @@ def _of_gone_pod(key: Key, moves: list[PastMove]) -> PodExplanation:
 
 
 def _findings(
-    record: PodRecord, turns: list[tuple[Selection, Step]], report: Report, min_nodes: int
+    record: PodRecord, turns: list[tuple[Selection, Step]], report: Report, pins: Pins
 ) -> Iterator[Finding]:
     pod = record.view
     entries = [
@@ -129,7 +239,7 @@ def _findings(
             (e for e in entries if (e.profile, e.strategy) == names and _was_judged(e)), None
         )
         failure = next((e.message for e in report.errors if (e.profile, e.strategy) == names), None)
-        unseen = _why_unseen(record, selection, step, report, min_nodes)
+        unseen = _why_unseen(record, selection, step, report)
         code = node = None
         if unseen:
             verdict, message = unseen
@@ -149,7 +259,7 @@ def _findings(
             verdict, message = (
                 ("Failed", failure)
                 if failure
-                else ("NotChosen", _why_not_chosen(record, selection, step))
+                else ("NotChosen", _why_not_chosen(record, selection, step, pins))
             )
             if not failure and (summary := summaries.get(names)):
                 message += f". It saw: {summary}"
@@ -175,7 +285,7 @@ def _was_judged(entry: Eviction) -> bool:
 
 
 def _why_unseen(
-    record: PodRecord, selection: Selection, step: Step, report: Report, min_nodes: int
+    record: PodRecord, selection: Selection, step: Step, report: Report
 ) -> tuple[str, str] | None:
     pod, node = record.view, selection.state.nodes.get(record.view.node)
     if pod.uid not in selection.state.by_uid:
@@ -196,7 +306,7 @@ def _why_unseen(
         selected = selects(selection.profile.node_selector, node.labels)
         cause = "is not ready" if selected else "does not match nodeSelector"
         return "NotOffered", f"its node {pod.node} {cause}"
-    if len(selection.nodes) < min_nodes:
+    if len(selection.nodes) < (min_nodes := selection.policy.document.min_nodes):
         return "NotOffered", f"the profile sees fewer ready nodes than minNodes ({min_nodes})"
     if reason := selection.protections.why_protected(record):
         return "Protected", reason
@@ -207,7 +317,7 @@ def _why_unseen(
     return None
 
 
-def _why_not_chosen(record: PodRecord, selection: Selection, step: Step) -> str:
+def _why_not_chosen(record: PodRecord, selection: Selection, step: Step, pins: Pins) -> str:
     pod = record.view
     args = step.target.parse_args(step.args) if isinstance(step.target, Strategy) else None
     if isinstance(args, Scope) and not args.within([pod]):
@@ -216,6 +326,9 @@ def _why_not_chosen(record: PodRecord, selection: Selection, step: Step) -> str:
     if refused := selection.refusal(selection.move(record, step.name)):
         message += f"; it could not go anyway, since {refused.message}"
         message += _fit_obstacles(record, selection) if refused.code is Code.NO_NODE_FITS else ""
+    elif selection.policy.may_close_nodes(step):
+        cause = pins.of_pod(record, selection.profile.name, step.name)
+        message += f"; it could not go anyway, since {cause}" if cause else ""
     return message
 
 

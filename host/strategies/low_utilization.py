@@ -128,7 +128,12 @@ def low_node_utilization(request: StrategyRequest, args: LowNodeUtilizationArgs)
             sources.append(load)
     under = found(len(destinations), len(loads), f"nodes open and at or under {describe(low)}")
     over = f"{len(sources):,} over {describe(high)}"
-    plan.add(Summary(f"{under}; {over}{describe_inaction(len(destinations), args)}"))
+    inaction = describe_inaction(len(destinations), args)
+    if not destinations and (cause := _why_mean_is_too_low(expected, low, args)):
+        inaction = f"; {cause}"
+        if sources:
+            plan.warn(cause)
+    plan.add(Summary(f"{under}; {over}{inaction}"))
     if not sources or len(destinations) <= max(args.number_of_nodes, 0):
         return plan
 
@@ -209,6 +214,20 @@ def _bounds(
             low[resource] = min(max(mean - low[resource], Fraction(0)), Fraction(100))
             high[resource] = min(mean + high[resource], Fraction(100))
     return low, high
+
+
+def _why_mean_is_too_low(
+    loads: Sequence[Load], low: Mapping[str, Fraction], args: LowNodeUtilizationArgs
+) -> str | None:
+    """Only a node that uses none of a resource meets a low bound that has fallen to zero."""
+    for name in (name for name in low if args.use_deviation_thresholds and not low[name]):
+        if mean := _mean_percent([load for load in loads if name in load.capacity], name):
+            return (
+                f"it cannot act, since the mean is only {describe({name: mean})} and an "
+                f"underutilized node must be {args.thresholds[name]:g} points below that; "
+                f"lower thresholds.{name}"
+            )
+    return None
 
 
 def _mean_percent(loads: Sequence[Load], resource: str) -> Fraction:

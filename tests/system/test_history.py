@@ -60,7 +60,9 @@ def test_the_next_single_run_completes_the_record_and_commands_tell_it(
 
     wait_until(lambda: len(api.items("/api/v1/pods")) == 1, "the original to go")
     flags = "--kubeconfig", cluster.kubeconfig, "--policy-config-file", cli.file(rules)
-    for subject in ([], ["default"], [f"default/{original}"]):
+    new = f"default/{landing['replacement']}"
+    workloads = ["default/web"], ["default/deploy/web"]
+    for subject in ([], ["default"], [f"default/{original}"], [new], *workloads):
         [row] = cli("history", *subject, *flags, "-o", "json").report["moves"]
         assert (move | landing | {"namespace": "default"}).items() <= row.items()
     assert "n1 -> n2" in cli("history", *flags).out
@@ -71,6 +73,8 @@ def test_the_next_single_run_completes_the_record_and_commands_tell_it(
     assert f"default/{original} is gone. Hook evicted it from n1." in told.out
     [gone] = cli("explain", f"default/{original}", *flags, "-o", "json").report["pods"]
     assert (gone["gone"], gone["evicted"], gone["moves"][0]["landedNode"]) == (True, True, "n2")
+    for subject in (new, "default/web"):
+        assert "n1 -> n2" in cli("explain", subject, *flags).out
     assert "there is no pod default/other" in cli("explain", "default/other", *flags).err
 
 

@@ -103,7 +103,14 @@ def test_a_failed_or_narrowed_webhook_is_told_apart(findings, serve):
 
 @pytest.mark.parametrize(
     ("name", "advice"),
-    [("default/web1", "did you mean default/web-1?"), ("web-1", "such as default/web-1")],
+    [
+        ("default/web1", "did you mean default/web"),
+        ("web-1", "no node web-1; did you mean default/web-1?"),
+        ("node/n11", "did you mean n1?"),
+        ("other/web", "did you mean default/web?"),
+        ("default/statefulset/web", "nor such a workload"),
+        ("default//web", "expected a pod, a workload or a node"),
+    ],
 )
 def test_a_wrong_name_gets_advice(cli, name, advice):
     result = cli("explain", name, *cli.inputs(policy(), [*NODES, pod("web-1", "n1")]))
@@ -132,3 +139,33 @@ def test_on_a_real_cluster_it_names_the_node_that_the_scheduler_then_takes(clust
     assert cluster.evictions() == []
     cli.evict(rules, cluster.kubeconfig)
     assert [p["spec"]["nodeName"] for p in running(cluster.api, "web", 1)] == ["roomy"]
+
+
+WEB = [pod("web-1", "n1"), pod("web-2", "n2", annotations={"karpenter.sh/do-not-disrupt": "true"})]
+
+
+@pytest.mark.parametrize("name", ["default/web", "default/rs/web", "default/ReplicaSets/web"])
+def test_a_workload_stands_for_its_pods(cli, name):
+    inputs = cli.inputs(policy(EVERY_RUNNING_POD, safety={"honorOptOuts": True}), [*NODES, *WEB])
+    report = cli("explain", name, *inputs, "-o", "json").report
+    assert {p["name"]: p["evicted"] for p in report["pods"]} == {"web-1": True, "web-2": False}
+    text = cli("explain", name, *inputs).out
+    assert "ReplicaSet default/web: 1 of its 2 pods would go." in text
+    assert "do-not-disrupt" in text
+
+
+@pytest.mark.parametrize("name", ["n1", "node/n1"])
+def test_a_node_is_explained_by_the_pods_that_keep_it_in_use(cli, name):
+    rules = policy(
+        {"ConsolidateNodes": {}},
+        safety={"ledger": "a/b", "placementCheck": True},
+        moves={"closeNodes": True},
+    )
+    held = pod("db-1", "n1", labels={"app": "db"}), disruption_budget("db", selector={"app": "db"})
+    inputs = cli.inputs(
+        rules, [*NODES, *held, pod("web-1", "n2"), pod("a-1", "n1", owner="DaemonSet")]
+    )
+    text = cli("explain", name, "n2", *inputs).out
+    assert "Node n1: 1 pod would keep it in use." in text
+    assert "could not go anyway, since PodDisruptionBudget default/db" in text
+    assert "Node n2: it would be emptied." in text

@@ -85,6 +85,15 @@ def test_deviation_thresholds_are_given_as_they_worked_out(cli):
     assert cli.plan(rules, CLUSTER).summaries == {s.LOW: said}
 
 
+@pytest.mark.parametrize(("above", "warns"), [(10, True), (70, False)])
+def test_a_mean_below_the_deviation_is_named_as_the_cause(cli, above, warns):
+    rules = policy({s.LOW: s.between(40, above, useDeviationThresholds=True)})
+    pods = [s.pod(f"web-{n}", f"n{n}", cpu=cpu) for n, cpu in enumerate(["10m", "10m", 6])]
+    result = cli.plan(rules, [*(s.node(f"n{n}", cpu=8) for n in range(3)), *pods])
+    assert "must be 40 points below that; lower thresholds.cpu" in result.summaries[s.LOW]
+    assert any("it cannot act" in warning for warning in result.warnings) == warns
+
+
 def test_later_rounds_do_not_replace_what_was_first_seen(cli):
     pods = s.replicas("web", "a", 4, spec=s.spreading("web"))
     objects = [*s.zones("a", "b"), *pods, disruption_budget("web", selector={}, allowed=1)]
