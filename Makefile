@@ -38,6 +38,7 @@ lint: $(VENV)/installed
 faults: compiled
 	$(BIN)/python -m tests.system.faults.long_run $(ARGS)
 	$(BIN)/python -m tests.system.faults.every_step
+	$(BIN)/python -m tests.system.faults.killed_drains
 	$(BIN)/python -m tests.system.interference.long_run
 
 benchmark: compiled

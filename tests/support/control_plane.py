@@ -59,11 +59,13 @@ class ControlPlane:
         folder,
         *,
         controllers=True,
+        kubelets=True,
+        audit=True,
         scheduler_config=None,
         api_server_flags=(),
         controller_flags=(),
     ):
-        self._controller_flags = controller_flags
+        self._controller_flags, self._has_kubelets, self._audits = controller_flags, kubelets, audit
         self.folder, self._controllers = Path(folder), controllers
         self._scheduler_config, self._api_server_flags = scheduler_config, api_server_flags
         self._stack, self._audit_start = ExitStack(), 0
@@ -83,6 +85,7 @@ class ControlPlane:
             self.start_api_server()
             if self._controllers:
                 self._start_controllers()
+            if self._controllers and self._has_kubelets:
                 self._stack.enter_context(self.kubelets)
             self._stack = self._stack.pop_all()
         return self
@@ -175,7 +178,8 @@ class ControlPlane:
         trustme.CA().private_key_pem.write_to_path(self.folder / "signing.pem")
         lines = (f"{token},{user},{user},system:masters\n" for user, token in self.tokens.items())
         (self.folder / "tokens.csv").write_text("".join(lines))
-        (self.folder / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
+        audited = _AUDIT_POLICY if self._audits else _AUDIT_POLICY | {"rules": [{"level": "None"}]}
+        (self.folder / "audit.json").write_text(json.dumps(audited))
 
     def _start_etcd(self):
         peer = f"http://127.0.0.1:{free_port()}"

@@ -1,0 +1,1 @@
+"""Rolling a pool of nodes with each kind of drain."""
