@@ -77,6 +77,11 @@ class Outcome(Record, frozen=True, kw_only=True, rename=_with_pod_uid):
     """For the member that kept its group from being admitted: the code of its own refusal."""
     may_retry: bool = False
     """It was refused only for another member's sake, so a later round may decide on it again."""
+    message: str = ""
+    """Why it was refused, for people. It never quotes vetoes or other webhooks."""
+    targets: Mapping[str, str] = {}
+    """If it had no useful place: why not on each of the decision's first 20 `targetNodes`, for
+    people. Only the first 1,000 such refusals of a run have this."""
 
 
 class PastDecision(Record, frozen=True, kw_only=True, rename=_with_pod_uid):
@@ -100,6 +105,10 @@ class PastDecision(Record, frozen=True, kw_only=True, rename=_with_pod_uid):
     """The node that the pod was on."""
     decided_at: datetime = EPOCH
     """The `now` of the run that evicted the pod or refused to."""
+    message: str = ""
+    """As in an outcome. Once the refusals take 64 KiB, the oldest lose this and `targets`."""
+    targets: Mapping[str, str] = {}
+    """As in an outcome."""
 
 
 class Cause(Record, frozen=True, kw_only=True):

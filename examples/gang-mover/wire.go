@@ -414,6 +414,11 @@ type Outcome struct {
 	Cause *string `json:"cause"`
 	// It was refused only for another member's sake, so a later round may decide on it again.
 	MayRetry bool `json:"mayRetry"`
+	// Why it was refused, for people. It never quotes vetoes or other webhooks.
+	Message string `json:"message"`
+	// If it had no useful place: why not on each of the decision's first 20 `targetNodes`, for
+	// people. Only the first 1,000 such refusals of a run have this.
+	Targets map[string]string `json:"targets"`
 }
 
 // An owner reference.
@@ -450,6 +455,10 @@ type PastDecision struct {
 	Node string `json:"node"`
 	// The `now` of the run that evicted the pod or refused to.
 	DecidedAt time.Time `json:"decidedAt"`
+	// As in an outcome. Once the refusals take 64 KiB, the oldest lose this and `targets`.
+	Message string `json:"message"`
+	// As in an outcome.
+	Targets map[string]string `json:"targets"`
 }
 
 // A pod.

@@ -458,6 +458,13 @@ export interface Outcome {
   cause: string | null;
   /** It was refused only for another member's sake, so a later round may decide on it again. */
   mayRetry: boolean;
+  /** Why it was refused, for people. It never quotes vetoes or other webhooks. */
+  message: string;
+  /**
+   * If it had no useful place: why not on each of the decision's first 20 `targetNodes`, for
+   * people. Only the first 1,000 such refusals of a run have this.
+   */
+  targets: Record<string, string>;
 }
 
 /** An owner reference. */
@@ -494,6 +501,10 @@ export interface PastDecision {
   node: string;
   /** The `now` of the run that evicted the pod or refused to. */
   decidedAt: string;
+  /** As in an outcome. Once the refusals take 64 KiB, the oldest lose this and `targets`. */
+  message: string;
+  /** As in an outcome. */
+  targets: Record<string, string>;
 }
 
 /** A pod. */

@@ -117,7 +117,8 @@ class Journal:
         log.info("%s: %s %s from %s%s", *words, extra={"entry": entry})
 
     def _declined(self, decided: Eviction, why: Refused) -> None:
-        entry = Refusal(**asdict(decided), code=why.code, message=printable(why.message))
+        message = printable(why.message)
+        entry = Refusal(**asdict(decided), code=why.code, message=message, targets=why.targets)
         self.report.refusals.append(entry)
         level = logging.DEBUG if why.code is Code.COOLDOWN else logging.INFO
         words = entry.strategy, entry.label, entry.code, entry.message

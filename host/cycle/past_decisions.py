@@ -2,16 +2,21 @@
 
 from datetime import datetime
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from host.cycle.events import Declined, Ended, Event, GaveUp, Moved
 from host.cycle.ledger.content import Decisions
 from host.cycle.ledger.writing import Ledger
 from host.cycle.move import MethodName
-from host.cycle.report import Code, Eviction
+from host.cycle.outcomes import outcome_of
+from host.cycle.report import Code, Eviction, Refused
 from host.policy.model import Policy
 from webhook_sdk import PastDecision
 from webhook_sdk.wire import MAX_PAST_DECISIONS
+
+# The ledger is written whole before evictions, so older refusals give up their words.
+MAX_REFUSAL_BYTES = 64 * 2**10
 
 _FAILURES: dict[str, Code] = {MethodName.EVICT: Code.STOPPED, MethodName.SURGE: Code.SURGE_FAILED}
 
@@ -41,7 +46,7 @@ class PastDecisions:
             case Moved(record):
                 self._decided(record.eviction, None)
             case Declined(entry, refused):
-                self._decided(entry, refused.code)
+                self._decided(entry, refused)
             case Ended(record, succeeded=True):
                 doubt = Code.OUTCOME_UNKNOWN if record.cause else None
                 self._ended(record.eviction, doubt, evicted=True)
@@ -50,16 +55,19 @@ class PastDecisions:
                 failure = Code.HANDOVER_FAILED if record.stage == "Preparing" else failure
                 self._ended(record.eviction, failure, evicted=False)
 
-    def _decided(self, entry: Eviction, code: Code | None) -> None:
+    def _decided(self, entry: Eviction, refused: Refused | None) -> None:
         """Only the latest decision on each pod is kept."""
-        kept = self._kept(entry.profile, entry.strategy)
+        kept, code = self._kept(entry.profile, entry.strategy), refused and refused.code
         stray = code in (Code.NOT_OFFERED, Code.DUPLICATE)
         if kept is None or (stray and (entry.uid in kept.moves or entry.uid in kept.refusals)):
             return
+        outcome = outcome_of(entry.uid, refused)
         decision = PastDecision(
             pod_uid=entry.uid,
             evicted=code in (None, Code.OUTCOME_UNKNOWN),
-            code=code and code.value,
+            code=outcome.code,
+            message=outcome.message,
+            targets=outcome.targets,
             predicted_node=entry.predicted_node,
             landed_node=entry.landed_node,
             decided_at=self._now,
@@ -89,3 +97,10 @@ def _put(kept: Decisions, decision: PastDecision) -> None:
     same[decision.pod_uid] = decision
     if len(same) > MAX_PAST_DECISIONS:
         del same[next(iter(same))]
+    excess = len(encode(same)) - MAX_REFUSAL_BYTES
+    for uid, old in same.items():
+        if excess <= 0:
+            break
+        if old.message:
+            same[uid] = replace(old, message="", targets={})
+            excess -= len(encode(old)) - len(encode(same[uid]))

@@ -1,5 +1,6 @@
 """What a cycle did, as plain data. Logs, Events and every output format derive from it."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -88,6 +89,10 @@ class Refused(NamedTuple):
     message: str
     # It is set where the code alone does not tell whether waiting may cure the refusal.
     passes: bool | None = None
+    # By each node that the decision names, why the pod would not get there.
+    targets: Mapping[str, str] = {}
+    # What the strategy is told in its place. Without one, the code decides how much that is.
+    redacted: "Refused | None" = None
 
     @property
     def may_pass(self) -> bool:
@@ -140,6 +145,8 @@ class Refusal(Eviction, frozen=True, kw_only=True):
     """The cause, as a word."""
     message: str
     """The cause, for people."""
+    targets: Mapping[str, str] = {}
+    """If it has no useful place: why not on each of its decision's first 20 `targetNodes`."""
 
 
 class OpenMove(Eviction, frozen=True, kw_only=True):

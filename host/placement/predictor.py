@@ -103,6 +103,15 @@ class Predictor:
         _require_known(record)
         return self.best(record, Presence.LEAVING, among)
 
+    def tests(self, record: PodRecord, *, at_once: bool) -> list[Test]:
+        """`at_once` is while evicted pods still hold their room. Raises PlacementUnknownError."""
+        _require_known(record)
+        return list(self._filters(record, Presence.LEAVING if at_once else Presence.PRESENT, None))
+
+    def count_obstacles(self, tests: Iterable[Test], among: Mask) -> str:
+        """Every one of these nodes is counted, so the last test is one that none passes."""
+        return describe_obstacles(among, (*tests, ("with room for it", ~among)))
+
     def knows_scheduler_of(self, pod: Pod) -> bool:
         return pod.scheduler_name in self._scoring.strategies
 
@@ -169,7 +178,7 @@ class Predictor:
         tests = list(self._filters(record, least, among))
         feasible = passing(self._table, tests)
         if not len(chosen := feasible.nonzero()[0]):
-            return BestNodes((), describe_obstacles(self._table, tests))
+            return BestNodes((), describe_obstacles(self._table.everywhere(), tests))
         if self.knows_scheduler_of(record.view) and len(chosen) > 1:
             tops = (scores == scores.max() for scores in self._scores(record, feasible, least))
             chosen = chosen[reduce(np.logical_or, tops)]

@@ -41,9 +41,9 @@ def passing(table: NodeTable, tests: Iterable[Test]) -> Mask:
     return found
 
 
-def describe_obstacles(table: NodeTable, tests: Iterable[Test]) -> str:
+def describe_obstacles(among: Mask, tests: Iterable[Test]) -> str:
     """Each node is counted under the first test that it fails."""
-    left, counts = table.everywhere(), Counter[str]()
+    left, counts = among.copy(), Counter[str]()
     for obstacle, nodes in tests:
         counts[obstacle] += int(np.count_nonzero(left & ~nodes))
         left &= nodes

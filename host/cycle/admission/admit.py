@@ -41,7 +41,7 @@ class Admission:
     def forecast(self, move: Move) -> Refused | None:
         """A refusal that is sure to come, and can be told without asking anyone."""
         limits = self._limits
-        return self.selection.refusal(move) or limits.refusal(move) or limits.budgets.forecast(move)
+        return self._unselected(move) or limits.refusal(move) or limits.budgets.forecast(move)
 
     def admit(self, move: Move, *, eventually: bool = False) -> tuple[Move, Refused | None]:
         """The move comes back with its target. With `eventually`, a mere delay is no refusal."""
@@ -95,10 +95,16 @@ class Admission:
     def _held_back(self, move: Move, *, eventually: bool = False) -> Refused | None:
         limits = self._limits
         return (
-            self.selection.refusal(move)
+            self._unselected(move)
             or (limits.lasting_refusal(move) if eventually else limits.refusal(move))
             or self.halted()
         )
+
+    def _unselected(self, move: Move) -> Refused | None:
+        refused = self.selection.refusal(move)
+        if refused and refused.code is Code.NO_NODE_FITS and move.decision.target_nodes:
+            return self.placement.explained(move, refused)
+        return refused
 
     def _is_checked(self, move: Move) -> bool:
         """Whether its prediction counts. It warns of what that leaves unchecked."""

@@ -21,16 +21,19 @@ class Aims:
         # Decisions often share a long list of targets. Keeping a list keeps its id.
         self._targets: dict[int, tuple[Sequence[str], Mask]] = {}
 
+    def mask_of(self, targets: Sequence[str]) -> Mask:
+        if id(targets) not in self._targets:
+            self._targets[id(targets)] = targets, self._model.predictor.mask(targets)
+        return self._targets[id(targets)][1]
+
     def refusals(
-        self, move: Move, nodes: Sequence[str], *, every: bool
+        self, move: Move, nodes: Sequence[str], *, every: bool, verb: str = "would"
     ) -> Iterator[tuple[str, Refused | None]]:
         """Unless it is for `every` node, those that are sure to repeat a verdict are left out."""
         pod, decision, predictor = move.pod, move.decision, self._model.predictor
         misses: list[tuple[str, Mask]] = []
         if (targets := decision.target_nodes) is not None:
-            if id(targets) not in self._targets:
-                self._targets[id(targets)] = targets, ~predictor.mask(targets)
-            misses.append(("which would not cure the problem", self._targets[id(targets)][1]))
+            misses.append(("which would not cure the problem", ~self.mask_of(targets)))
         if (share := decision.max_replicas) is not None and decision.intent == "Move":
             misses.append(
                 (
@@ -54,14 +57,16 @@ class Aims:
         for node in judged:
             place = predictor.position(node)
             miss, skew = (next((why for why, at in f if at[place]), "") for f in (misses, uneven))
-            yield node, self._refusal(move, node, miss, skew)
+            yield node, self._refusal(move, node, verb, miss, skew)
 
-    def _refusal(self, move: Move, node: str, miss: str, spread_fault: str) -> Refused | None:
+    def _refusal(
+        self, move: Move, node: str, verb: str, miss: str, spread_fault: str
+    ) -> Refused | None:
         pod, decision, predictor = move.pod, move.decision, self._model.predictor
         if decision.intent != "Restart" and node == pod.node:
             return Refused(Code.WOULD_RETURN, f"the scheduler would put it back on {node}")
         if clause := predictor.why_not_run(move.candidate, node):
-            return Refused(Code.WOULD_STAY_PENDING, f"it would land on {node}, {clause}")
+            return Refused(Code.WOULD_STAY_PENDING, f"it {verb} land on {node}, {clause}")
         if miss:
             fault = miss
         elif decision.intent == "Restart":
@@ -76,7 +81,7 @@ class Aims:
             fault = spread_fault
         else:
             return None
-        return Refused(Code.WOULD_MISS_TARGET, f"it would land on {node}, {fault}")
+        return Refused(Code.WOULD_MISS_TARGET, f"it {verb} land on {node}, {fault}")
 
     def _overload(self, move: Move, node: str, bounds: Mapping[str, float]) -> str | None:
         model = self._model

@@ -1,13 +1,14 @@
 """The placement check: where would the replacement land, and would that do any good?"""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import chain, starmap
 from typing import Any, NamedTuple
 
 from host.cluster.records import controller_of
 from host.cycle.admission.aims import Aims
+from host.cycle.admission.targets import Targets
 from host.cycle.candidates.selection import Selection
 from host.cycle.creation.replacement import Creation
 from host.cycle.move import MethodName, Move, is_replaced
@@ -34,6 +35,7 @@ class Placement:
         self._steers, model = steers, selection.model
         self._model, self._selection, self._aims = model, selection, Aims(model)
         self._creation = Creation(model.snapshot, model.workloads)
+        self._targets = Targets(selection, self._aims, self._why_unsteered)
 
     def predict(self, move: Move) -> Prediction:
         if not self._model.predicts or not move.pod.active:
@@ -41,15 +43,17 @@ class Placement:
         if refused := self._not_created(move):
             return Prediction(None, refused)
         try:
-            if move.method is MethodName.MIGRATE:
-                return self._of_migration(move)
-            if move.method is MethodName.EVACUATE:
-                return self._of_evacuation(move)
-            if move.method is MethodName.SURGE:
-                return self._of_surge(move)
-            return self._of_eviction(move)
+            node, refused, steered = self._by_method(move)
         except PlacementUnknownError as error:
             return Prediction(None, Refused(Code.PLACEMENT_UNKNOWN, str(error)))
+        return Prediction(node, refused and self.explained(move, refused, node), steered)
+
+    def explained(self, move: Move, refused: Refused, landing: str | None = None) -> Refused:
+        """Adds what the model knows of the decision's targets to a refusal for want of a place."""
+        with suppress(PlacementUnknownError):
+            if self._model.predicts and move.pod.active:
+                return self._targets.explained(move, refused, landing)
+        return refused
 
     def predict_for_drain(self, move: Move, *, eventually: bool) -> Prediction:
         """The pod has to leave, so its replacement may wait for an autoscaler to add a node."""
@@ -118,6 +122,15 @@ class Placement:
             "useful node to fit. If that is kube-scheduler, add it to safety.schedulerNames"
         )
 
+    def _by_method(self, move: Move) -> Prediction:
+        if move.method is MethodName.MIGRATE:
+            return self._of_migration(move)
+        if move.method is MethodName.EVACUATE:
+            return self._of_evacuation(move)
+        if move.method is MethodName.SURGE:
+            return self._of_surge(move)
+        return self._of_eviction(move)
+
     def _of_eviction(self, move: Move) -> Prediction:
         if not is_replaced(move.pod, move.decision.intent):
             return Prediction()
@@ -165,6 +178,18 @@ class Placement:
         owner = controller_of(pod.owners)
         gated = pod.namespace not in SYSTEM_NAMESPACES and owner and owner.kind != "DaemonSet"
         return bool(self._steers and gated and self._model.predictor.knows_scheduler_of(pod))
+
+    def _why_unsteered(self, move: Move) -> str | None:
+        if move.method is MethodName.MIGRATE:
+            return None
+        if self._creation.named_node(move.pod):
+            return "its template names its node"
+        if not self._steers:
+            return "steering is off"
+        if move.decision.intent != "Move":
+            return "only the intent Move is steered"
+        steerable = move.method is not MethodName.EVACUATE and self._can_steer(move.pod)
+        return None if steerable else "such a pod cannot be steered"
 
     def _steered(self, move: Move) -> Prediction | None:
         """A nomination skips the scheduler's scores, so they pick among the useful nodes here."""

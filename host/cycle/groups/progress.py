@@ -10,11 +10,12 @@ from host.cluster.records import controller_of
 from host.cycle.actions import PodName
 from host.cycle.events import Declined, GroupEnded, HoldExpired
 from host.cycle.execution.executor import Executor
-from host.cycle.groups.proposals import Proposal, member_fault
+from host.cycle.groups.proposals import Culprit, Proposal
 from host.cycle.groups.trial import Trial
 from host.cycle.ledger.group_record import GroupRecord, QueuedMove
 from host.cycle.methods import closing
 from host.cycle.move import MAX_REASON, Move
+from host.cycle.outcomes import outcome_of
 from host.cycle.report import (
     PER_CYCLE_CODES,
     PLACEMENT_CODES,
@@ -36,6 +37,8 @@ class Groups:
         self._content, self._settings = self._loop.ledger.content, self._loop.policy.document.moves
         self._groups, self._timeout = self._content.groups, parse_duration(self._settings.timeout)
         self._outcomes: dict[str, Outcome] = {}
+        # By its key, of each group that has failed in this cycle for one member.
+        self._culprits: dict[str, Culprit] = {}
 
     def start(self, proposals: Sequence[Proposal], profile: str, strategy: str) -> list[Outcome]:
         """All their nodes are closed before the first pod goes. Returns each member's outcome."""
@@ -46,7 +49,10 @@ class Groups:
             if proposal.fault:
                 entry = replace(group, message=proposal.fault).entry("Refused")
                 self._loop.journal.note(GroupEnded(entry))
-                self._refuse(map(Move.entry, proposal.moves), proposal.fault)
+                why = Refused(Code.GROUP_REFUSED, proposal.fault)
+                # A fault of the whole group tells only of what the strategy has proposed.
+                why = why._replace(redacted=why)
+                self._refuse(map(Move.entry, proposal.moves), proposal.culprit or why)
                 self._name_culprit(proposal)
             else:
                 admitted.append(key := secrets.token_hex(4))
@@ -121,7 +127,8 @@ class Groups:
                 untried = (
                     q.eviction for uid, q in before.queued.items() if uid not in self._outcomes
                 )
-                self._refuse(untried, event.entry.message)
+                why = Refused(Code.GROUP_REFUSED, event.entry.message)
+                self._refuse(untried, self._culprits.get(key, why))
         if (taint := before.taint) is None:
             return
         after, model = self._groups.get(key), self._model
@@ -160,7 +167,8 @@ class Groups:
     def _after_refusal(self, key: str, move: Move, refused: Refused) -> GroupRecord:
         group, entry, code = self._groups[key], move.entry(), refused.code
         if group.pace == "Together" or not self._may_pass(refused, move, key):
-            return group.failing(member_fault(entry, refused))
+            self._culprits[key] = Culprit(entry, refused)
+            return group.failing(self._culprits[key].fault)
         # Waiting for a limit is no failure. But nodes are not blocked for hours to make room.
         slow = code in (Code.RATE_LIMIT, Code.OUTSIDE_WINDOW)
         if code in PER_CYCLE_CODES or (slow and not group.room_for):
@@ -227,9 +235,9 @@ class Groups:
                 cause = code.value if uid == culprit.pod.uid else None
                 self._outcomes[uid] = replace(self._outcomes[uid], cause=cause, may_retry=not cause)
 
-    def _refuse(self, entries: Iterable[Eviction], cause: str) -> None:
-        refused = self._loop.limits.emergency or Refused(Code.GROUP_REFUSED, cause)
+    def _refuse(self, entries: Iterable[Eviction], cause: Culprit | Refused) -> None:
+        cause = self._loop.limits.emergency or cause
         for entry in entries:
+            refused = cause.refusal_of(entry.uid) if isinstance(cause, Culprit) else cause
             self._loop.journal.note(Declined(entry, refused))
-            code = refused.code.value
-            self._outcomes[entry.uid] = Outcome(pod_uid=entry.uid, evicted=False, code=code)
+            self._outcomes[entry.uid] = outcome_of(entry.uid, refused)

@@ -2,14 +2,38 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from host.cycle.candidates.requests import Requests
 from host.cycle.move import Move
+from host.cycle.outcomes import for_strategy
 from host.cycle.report import Code, Eviction, Refused
 from host.errors import StrategyError
 from host.text import printable
 from webhook_sdk import Decision, Group, Pod, StrategyResponse
 from webhook_sdk.wire import CLOSE_NODES
+
+
+class Culprit(NamedTuple):
+    """The member whose refusal keeps its group from going."""
+
+    entry: Eviction
+    refused: Refused
+
+    @property
+    def fault(self) -> str:
+        return _member_fault(self.entry.label, self.refused)
+
+    def refusal_of(self, uid: str) -> Refused:
+        """Of any member. Only the culprit's has targets."""
+        told, is_own = for_strategy(self.refused), uid == self.entry.uid
+        # The strategy may not be allowed to see a pod that was no candidate.
+        label = "a member" if told.code is Code.NOT_OFFERED else self.entry.label
+        full, redacted = (
+            Refused(Code.GROUP_REFUSED, message, targets=why.targets if is_own else {})
+            for message, why in ((self.fault, self.refused), (_member_fault(label, told), told))
+        )
+        return full._replace(redacted=redacted)
 
 
 @dataclass(eq=False)
@@ -20,12 +44,18 @@ class Proposal:
     room_for: tuple[Pod, ...] = ()
     # Why it is refused, once that is known.
     fault: str | None = None
-    # The member at fault, and its code.
+    culprit: Culprit | None = None
+    # The member that a limit or the placement check holds back, and its code.
     held_back: tuple[Move, Code] | None = None
 
     @property
     def gradual(self) -> bool:
         return self.group.pace == "Gradual"
+
+    def blame(self, entry: Eviction, refused: Refused) -> str:
+        """Returns the fault."""
+        self.culprit = Culprit(entry, refused)
+        return self.culprit.fault
 
 
 def declared_groups(
@@ -73,11 +103,11 @@ def add_members(
     for decision, entry, refused in strays:
         if decision.group is not None:
             proposal = proposals[decision.group]
-            proposal.fault = proposal.fault or member_fault(entry, refused)
+            proposal.fault = proposal.fault or proposal.blame(entry, refused)
 
 
-def member_fault(entry: Eviction, refused: Refused) -> str:
-    return f"{entry.label} cannot go ({refused.code}: {refused.message})"
+def _member_fault(label: str, refused: Refused) -> str:
+    return f"{label} cannot go ({refused.code}: {refused.message})"
 
 
 def _shown(name: str) -> str:

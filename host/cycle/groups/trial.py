@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from host.cluster.marks import new_closing
 from host.cycle.admission.admit import Admission
 from host.cycle.execution.loop import Loop
-from host.cycle.groups.proposals import Proposal, member_fault
+from host.cycle.groups.proposals import Proposal
 from host.cycle.ledger.writing import RECORD_BYTES
 from host.cycle.move import MAX_REASON, MethodName, Move
 from host.cycle.report import Refused
@@ -77,7 +77,7 @@ class Trial:
             move, refused = self._admit(replace(member, must_land=bool(proposal.nodes)), proposal)
             if refused:
                 proposal.held_back = move, refused.code
-                return member_fault(move.entry(), refused)
+                return proposal.blame(move.entry(), refused)
             moves[position] = move
             if not proposal.gradual:
                 move = replace(
