@@ -13,7 +13,7 @@ imagePullSecrets: []
 
 # For a Deployment.
 deschedulingInterval: 5m
-# With deschedulerPolicy.moves.steer, 1 counts as 2.
+# With deschedulerPolicy.moves.steer or guardDrains, 1 counts as 2.
 replicas: 1
 deploymentAnnotations: {}
 leaderElection:
@@ -26,7 +26,7 @@ leaderElection:
   resourceName: ""
   resourceNamespace: ""
 podDisruptionBudget:
-  # Steering turns it on regardless.
+  # Steering and the guard turn it on regardless.
   enabled: false
   # Set one of these two. With neither, minAvailable is 1.
   minAvailable: null
@@ -119,7 +119,7 @@ automountServiceAccountToken: null
 extraServiceAccountVolumes: []
 extraServiceAccountVolumeMounts: []
 
-# The admission webhook of deschedulerPolicy.moves.steer.
+# The admission webhooks of deschedulerPolicy.moves.steer and guardDrains.
 steering:
   # Your own kubernetes.io/tls Secret, for FULLNAME-steering.NAMESPACE.svc. Empty makes one.
   secretName: ""

@@ -5,6 +5,7 @@ never evicts. The other tool's own eviction goes through once that move is Permi
 """
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -49,6 +50,8 @@ from webhook_sdk.durations import parse_duration
 PATIENCE_SECONDS = 1
 LEADER_SECONDS = 3
 NODE_READ_FACTOR = 4
+# A standby needs about this long to take the Lease and read the cluster. A pod has 30 s to stop.
+SUCCESSION_SECONDS = 15
 
 
 class Host(NamedTuple):
@@ -72,6 +75,8 @@ class Guard:
         # A flood of calls must neither become a flood of requests nor slow the host's own.
         self._reader = client.with_own_throttle(NODE_READ_FACTOR)
         self._node_reads: dict[str, asyncio.Task[Node | None]] = {}
+        # The container runtime sets it to the pod's name.
+        self._own_pod, self._is_drained = os.environ.get("HOSTNAME"), False
 
     async def admit(self, request: web.Request) -> web.Response:
         review, body = await read_review(request, EvictionReview)
@@ -97,6 +102,12 @@ class Guard:
             self._host.start_run()
         return overdue
 
+    def wait_for_successor(self) -> None:
+        """Call it from any thread, once the Lease is free. A drainer waits for this pod to end."""
+        if self._is_drained:
+            log.info("waiting %d s, so that a successor guards the next drain", SUCCESSION_SECONDS)
+            time.sleep(SUCCESSION_SECONDS)
+
     async def _why_held(self, eviction: EvictionRequest) -> str | None:
         policy, cache = self._host.policy(), self._host.cache()
         if not policy.document.moves.guard_drains or not cache or cache.why_stale(policy):
@@ -109,14 +120,18 @@ class Guard:
             return None
         asked = self.evictions.note_call(record.view)
         patience = min(patience_of(node), parse_duration(policy.document.moves.timeout))
-        await self._await_verdict(asked, asked.first_call + patience)
-        is_held = asked.verdict in ("Undecided", "Held")
+        deadline = asked.first_call + patience
+        if record.view.name == self._own_pod:
+            self._is_drained = True
+            self.evictions.keep_for_last(asked, deadline)
+        await self._await_verdict(asked, deadline)
+        is_held = asked.verdict in ("Undecided", "Held", "Last")
         self._host.count_answer("held" if is_held else asked.verdict.lower())
         if asked.verdict == "Unhelped":
             asked.is_spent = True
         if not is_held:
             return None
-        left = round(asked.first_call + patience - time.time())
+        left = round(deadline - time.time())
         return printable(
             f"descheduler-host is moving this pod safely: {asked.message}. "
             f"Try again; the eviction is let through in {left} s at the latest"

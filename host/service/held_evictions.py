@@ -15,10 +15,13 @@ from webhook_sdk import Cause, Pod
 ASKING_SECONDS = 30
 # A tool that asks seldom must reach its deadline too, so a pod is remembered for longer.
 REMEMBER_SECONDS = 15 * 60
+# A tool asks for all the pods of a node within this time.
+ARRIVAL_SECONDS = 3
 
 # Unhelped: the host can do nothing for the pod. That is asked anew for each eviction, and Failed
-# is not. Overdue: the eviction has been held for as long as its tool allows.
-Verdict = Literal["Undecided", "Held", "Permitted", "Unhelped", "Failed", "Overdue"]
+# is not. Overdue: the eviction has been held for as long as its tool allows. Last: the host's own
+# pod waits for the others.
+Verdict = Literal["Undecided", "Held", "Last", "Permitted", "Unhelped", "Failed", "Overdue"]
 
 _STAGES = {
     "Preparing": "its handover is being prepared",
@@ -67,6 +70,15 @@ class HeldEvictions:
             asked.reopen()
         asked.last_call = now
         return asked
+
+    def keep_for_last(self, own: Asked, deadline: float) -> None:
+        """Between two leaders nothing is held, so the leader's pod waits for all the others."""
+        now = time.time()
+        has_others = any(asked is not own for asked in self.held())
+        if now < deadline and (has_others or now < own.first_call + ARRIVAL_SECONDS):
+            own.decide("Last", "it guards the other pods of this drain, so it goes last")
+        elif own.verdict == "Last":
+            own.reopen()
 
     def held(self) -> list[Asked]:
         """For any thread."""

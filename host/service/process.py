@@ -82,6 +82,7 @@ def run_service(
         # A cluster that cannot be reached at the start is most likely the wrong one.
         network.run(cluster.client.call("GET", "/version", "get /version"))
         if elector:
+            stack.callback(worker.guard.wait_for_successor)
             stack.callback(lambda: network.loop.run(elector.release()))
             network.run(elector.attempt())
             stack.callback(network.loop.start(elector.run()).cancel)

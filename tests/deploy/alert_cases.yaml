@@ -13,6 +13,10 @@ healthy:
   descheduler_missed_landings_total: 0x10 2x110
   descheduler_paused: 0x10 1x30 0x80
   descheduler_cluster_unhealthy: 0x10 1x5 0x105
+  descheduler_longest_held_eviction_seconds: 0x10 60+60x3 0x105
+  descheduler_guarded_evictions_total{result="held"}: 0+5x120
+  descheduler_guarded_evictions_total{result="unhelped"}: 0+1x120
+  descheduler_guarded_evictions_total{result="overdue"}: 0x120
 faults:
   DeschedulerNoLeader: {series: {descheduler_leader: 1x20 stale}, quiet: 30m, firing: 32m}
   DeschedulerNoSuccessfulRun:
@@ -39,3 +43,12 @@ faults:
     series: {descheduler_missed_landings_total: 0x60 1+1x59}
     quiet: 63m
     firing: 66m
+  DeschedulerDrainHeld:
+    series: {descheduler_longest_held_eviction_seconds: 0x20 60+60x9 0x90}
+    quiet: 25m
+    firing: 27m
+  DeschedulerGuardGaveUp:
+    series:
+      descheduler_guarded_evictions_total{result="overdue"}: 0x20 1x100
+    quiet: 20m
+    firing: 22m

@@ -16,6 +16,19 @@ ACCOUNT = f"system:serviceaccount:{NAMESPACE}:{NAME}"
 HERE = f"/api/v1/namespaces/{NAMESPACE}"
 PROBE = f"{HERE}/pods/probe?dryRun=All"
 BRIEF_LEASE = {"leaseDuration": "10s", "renewDeadline": "9s", "retryPeriod": "500ms"}
+_RESOURCES = {
+    "api/v1": ["configmaps", "secrets", "serviceaccounts", "services"],
+    "apis/batch/v1": ["jobs"],
+    "apis/policy/v1": ["poddisruptionbudgets"],
+    "apis/scheduling.k8s.io/v1": ["priorityclasses"],
+    "apis/rbac.authorization.k8s.io/v1": [
+        "clusterroles", "clusterrolebindings", "roles", "rolebindings",
+    ],
+    "apis/admissionregistration.k8s.io/v1": [
+        "mutatingwebhookconfigurations", "validatingadmissionpolicies",
+        "validatingadmissionpolicybindings", "validatingwebhookconfigurations",
+    ],
+}  # fmt: skip
 
 
 def ending(pod):
@@ -35,7 +48,8 @@ class Release:
         values = {"deschedulingInterval": "1h", "nodeSelector": {"no": "node"}, **values}
         # A host that a test has killed is not waited for long.
         values.setdefault("leaderElection", BRIEF_LEASE)
-        if (values.get("deschedulerPolicy") or {}).get("moves", {}).get("steer"):
+        moves = (values.get("deschedulerPolicy") or {}).get("moves", {})
+        if moves.get("steer") or moves.get("guardDrains"):
             self._keep_the_webhook_on_loopback()
             values["cmdOptions"] = {"secure-port": self._webhook_port}
         verb = "upgrade" if self.manifests else "install"
@@ -137,12 +151,33 @@ class Release:
         kubeconfig = self._cluster.write_kubeconfig(account, {"token": token})
         return [BIN / "descheduler-host", *args], kubeconfig, folders["policy"]
 
-    def start(self, address="127.0.0.1", port=None):
+    def start(self, address="127.0.0.1", port=None, pod_name="none"):
         """Its policy follows later upgrades, as a mounted ConfigMap does."""
         command, kubeconfig, mount = self._prepare(self.manifests.pod)
         self._policies.append(mount / "policy.yaml")
-        replica = Replica(command, kubeconfig, mount / "log", port or self._webhook_port, address)
+        port, env = port or self._webhook_port, {"HOSTNAME": pod_name}
+        replica = Replica(command, kubeconfig, mount / "log", port, address, env)
         return self._stack.enter_context(replica)
+
+    def denied(self, *, restarts=False):
+        """What the host was denied. A server that restarts denies all until it has its roles."""
+        denied, allowed = set(), set()
+        for entry in self._cluster.audit():
+            if entry["user"].get("username") == ACCOUNT and entry["requestURI"] != PROBE:
+                action = entry["verb"], entry["requestURI"].partition("?")[0]
+                (denied if entry["responseStatus"]["code"] == 403 else allowed).add(action)
+        return denied - allowed if restarts else denied
+
+    def remains(self):
+        """The release's objects that exist."""
+        return [
+            f"{resource}/{item['metadata']['name']}"
+            for group, resources in _RESOURCES.items()
+            for resource in resources
+            for item in self._cluster.api.items(
+                f"/{group}/{resource}", labelSelector=f"app.kubernetes.io/instance={NAME}"
+            )
+        ]
 
     def caller(self, role):
         """The token of an account that has the rules of one of the chart's roles."""
@@ -154,11 +189,5 @@ class Release:
 def released(cluster, folder, *, restarts=False, denials=False):
     """Unless `denials` are expected, it checks that the host was never denied anything."""
     with ExitStack() as stack:
-        yield Release(cluster, folder, stack)
-        denied, allowed = set(), set()
-        for entry in cluster.audit():
-            if entry["user"].get("username") == ACCOUNT and entry["requestURI"] != PROBE:
-                action = entry["verb"], entry["requestURI"].partition("?")[0]
-                (denied if entry["responseStatus"]["code"] == 403 else allowed).add(action)
-        # A server that is starting denies everything until it has read its roles.
-        assert denials or (denied - allowed if restarts else denied) == set()
+        yield (release := Release(cluster, folder, stack))
+        assert denials or release.denied(restarts=restarts) == set()

@@ -1,4 +1,4 @@
-"""What the chart renders for closing nodes, surge and steering. No cluster is involved."""
+"""What the chart renders for the keys of `moves`. No cluster is involved."""
 
 import os
 from base64 import b64decode
@@ -7,9 +7,15 @@ import pytest
 import yaml
 
 from host.cycle.admission.placement import SYSTEM_NAMESPACES
+from host.service.guard import LEADER_SECONDS
 from tests.deploy.helm import CHART, NAME, NAMESPACE, Manifests, helm, render, template
 
 STEER = {"moves": {"steer": True}}
+GUARD = {"moves": {"guardDrains": True, "surge": "SingleReplica"}}
+HANDOVER = {
+    "name": "StepDown", "url": "https://db.data.svc", "handover": {},
+    "labelSelector": {"matchLabels": {"app": "db"}},
+}  # fmt: skip
 AKS = {"admissions.enforcer/disabled": "true"}
 PODS = {("get", "pods"), ("patch", "pods")}
 NODES = {("get", "nodes"), ("patch", "nodes")}
@@ -35,6 +41,9 @@ def gained(**values):
         ({"closeNodes": True}, {}, CLOSE),
         ({"CloseNodes": True}, {"ownerReferencesEnforced": True}, CLOSE),
         ({"surge": "OptIn"}, {}, SURGE),
+        ({"surge": "Always"}, {}, SURGE),
+        ({"surge": "Always", "guardDrains": True}, {}, SURGE),
+        ({"guardDrains": True}, {}, set()),
         ({"steer": True}, {}, PODS | {("patch", "pods/status"), ("create", "pods")}),
         ({}, {"keepUndoFor": ["closeNodes"]}, NODES),
         ({}, {"keepUndoFor": ["steer"]}, PODS),
@@ -88,9 +97,33 @@ def test_the_webhook_holds_nothing_up_and_finds_the_pods():
     assert service["spec"]["selector"].items() <= pods.items()
 
 
+def test_the_guard_fails_open_and_shares_the_service_and_certificate_of_steering():
+    manifests = render(deschedulerPolicy={"moves": GUARD["moves"] | STEER["moves"]})
+    configuration = manifests.one("ValidatingWebhookConfiguration")
+    assert configuration["metadata"]["annotations"] == AKS
+    [guard] = configuration["webhooks"]
+    assert (guard["failurePolicy"], guard["sideEffects"]) == ("Ignore", "NoneOnDryRun")
+    assert LEADER_SECONDS < guard["timeoutSeconds"] <= 5
+    [steering] = manifests.one("MutatingWebhookConfiguration")["webhooks"]
+    paths = [webhook["clientConfig"]["service"].pop("path") for webhook in (guard, steering)]
+    assert paths == ["/admission/evictions", "/admission/pods"]
+    assert guard["clientConfig"] == steering["clientConfig"]
+    assert guard["clientConfig"]["caBundle"] == manifests.one("Secret")["data"]["ca.crt"]
+
+
+def test_the_guard_needs_no_steering_or_profile_and_a_handover_gets_the_ledger(cli):
+    policy = {"moves": {"guardDrains": True}, "webhooks": [HANDOVER], "profiles": []}
+    manifests = render(deschedulerPolicy=policy)
+    assert manifests.all("MutatingWebhookConfiguration") == []
+    assert ("update", "configmaps", NAMESPACE, f"{NAME}-ledger") in manifests.grants()
+    outcome = cli("validate", "--strict", cli.file(yaml.safe_load(manifests.policy)))
+    assert outcome.status == 0, outcome
+
+
+@pytest.mark.parametrize("policy", [STEER, GUARD])
 @pytest.mark.parametrize(("asked", "run"), [(0, 0), (1, 2), ("1", 2), (3, 3)])
-def test_steering_never_depends_on_one_replica(asked, run):
-    manifests = render(deschedulerPolicy=STEER, replicas=asked)
+def test_no_webhook_depends_on_one_replica(policy, asked, run):
+    manifests = render(deschedulerPolicy=policy, replicas=asked)
     assert manifests.one("Deployment")["spec"]["replicas"] == run
     assert manifests.one("PodDisruptionBudget")["spec"]["minAvailable"] == 1
 
@@ -98,9 +131,10 @@ def test_steering_never_depends_on_one_replica(asked, run):
 @pytest.mark.parametrize(
     ("options", "listens", "public"), [({}, 10250, 10258), ({"secure_port": 9443}, 9443, 9443)]
 )
-def test_steering_listens_where_managed_control_planes_reach(options, listens, public):
+@pytest.mark.parametrize("policy", [STEER, GUARD])
+def test_the_host_listens_where_managed_control_planes_reach(policy, options, listens, public):
     manifests = render(
-        deschedulerPolicy=STEER,
+        deschedulerPolicy=policy,
         cmdOptions=options,
         ports=[{"containerPort": public, "protocol": "TCP"}],
         livenessProbe={"httpGet": {"port": public}},
@@ -141,7 +175,9 @@ def test_a_certificate_of_ones_own():
     [
         ({"steering": {"secretName": "mine"}}, f"must be for {NAME}-steering.{NAMESPACE}.svc"),
         ({"steering": {"secretName": "mine", "annotations": AKS}}, "needs steering.caBundle"),
-        ({"cmdOptions": {"secure-port": 0}}, "needs the HTTPS port"),
+        ({"cmdOptions": {"secure-port": 0}}, "steer needs the HTTPS port"),
+        ({"deschedulerPolicy": GUARD, "cmdOptions": {"secure-port": 0}}, "guardDrains needs the"),
+        ({"deschedulerPolicy": GUARD, "kind": "CronJob"}, "guardDrains needs kind: Deployment"),
         ({"rbac": {"keepUndoFor": ["surges"]}}, "keepUndoFor"),
     ],
 )

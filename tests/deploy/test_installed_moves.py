@@ -23,19 +23,6 @@ from webhook_sdk.testing import node, pod
 ALL = {"closeNodes": True, "surge": "SingleReplica", "steer": True}
 LEDGER = "/api/v1/namespaces/default/configmaps/ledger"
 SELECTOR = {"app.kubernetes.io/name": NAME, "app.kubernetes.io/instance": NAME}
-INSTALLED = {
-    "api/v1": ["configmaps", "secrets", "serviceaccounts", "services"],
-    "apis/batch/v1": ["jobs"],
-    "apis/policy/v1": ["poddisruptionbudgets"],
-    "apis/scheduling.k8s.io/v1": ["priorityclasses"],
-    "apis/rbac.authorization.k8s.io/v1": [
-        "clusterroles", "clusterrolebindings", "roles", "rolebindings",
-    ],
-    "apis/admissionregistration.k8s.io/v1": [
-        "mutatingwebhookconfigurations", "validatingadmissionpolicies",
-        "validatingadmissionpolicybindings",
-    ],
-}  # fmt: skip
 
 
 @pytest.fixture
@@ -57,17 +44,6 @@ def install(release, hook, moves, **values):
 
 def nodes_of(api, app, count=1):
     return [p["spec"]["nodeName"] for p in running(api, app, count)]
-
-
-def installed(api):
-    return [
-        f"{resource}/{item['metadata']['name']}"
-        for group, resources in INSTALLED.items()
-        for resource in resources
-        for item in api.items(
-            f"/{group}/{resource}", labelSelector=f"app.kubernetes.io/instance={NAME}"
-        )
-    ]
 
 
 def test_it_closes_a_node_and_makes_room(cluster, release, hook):
@@ -210,14 +186,14 @@ def test_uninstalling_leaves_nothing_behind(cluster, tmp_path, hook, turned_off)
         job, helm = release.uninstall()
         assert (job.returncode, helm.returncode) == (0, 0), job.stderr + helm.stderr
         assert "undone: n1 was left closed" in job.stdout
-        assert (marks(api), installed(api)) == ([], [])
+        assert (marks(api), release.remains()) == ([], [])
         assert_undone(cluster, name)
 
 
 def test_a_cleanup_that_does_not_finish_is_reported_and_leaves_only_its_job(cluster, release, hook):
     install(release, hook, {"closeNodes": True})
     assert f"{NAME}-cleanup" in release.helm("uninstall", NAME, "--timeout=3s").stderr
-    assert installed(cluster.api) == [f"jobs/{NAME}-cleanup"]
+    assert release.remains() == [f"jobs/{NAME}-cleanup"]
 
 
 def test_surge_where_changing_owners_takes_the_right_to_delete(tmp_path, hook):

@@ -59,19 +59,28 @@ def expose(cluster, name):
     return cluster.api.create(service)["spec"]["clusterIP"]
 
 
-def failures_in_a_move(cluster, strategy, pod, address, method):
-    name = app_of(pod)
+@contextmanager
+def steady_requests_to(address):
+    """Those of a second before the block, and of one after it, are all answered."""
 
     def is_steady():
         latest = sent[-REQUESTS_A_SECOND:]
         return len(latest) == REQUESTS_A_SECOND and all(request.result() for request in latest)
 
-    wait(lambda: is_answered(address), f"the Service {name}")
+    wait(lambda: is_answered(address), "the Service")
+    with requests_to(address) as sent:
+        wait(is_steady, "steady answers before the move")
+        yield sent
+        moved = len(sent)
+        wait(lambda: len(sent) > moved + REQUESTS_A_SECOND and is_steady(), "steady answers again")
+
+
+def failures_in_a_move(cluster, strategy, pod, address, method):
+    name = app_of(pod)
     with (
         Timeline(cluster.api, f"/api/v1/namespaces/{SHOP}/pods") as timeline,
-        requests_to(address) as sent,
+        steady_requests_to(address) as sent,
     ):
-        wait(is_steady, "steady answers before the move")
         if method == ROLLING_UPDATE:
             change = {"spec": {"template": {"metadata": {"annotations": {"version": "2"}}}}}
             cluster.api.patch(f"/apis/apps/v1/namespaces/{SHOP}/deployments/{name}", change)
@@ -79,8 +88,6 @@ def failures_in_a_move(cluster, strategy, pod, address, method):
             strategy.targets = {name_of(pod): "n3"}
         wait(lambda: name_of(pod) not in map(name_of, cluster.pods(app=name)), "the old pod to go")
         assert node_of(*cluster.await_rollout(name)) == "n3"
-        moved = len(sent)
-        wait(lambda: len(sent) > moved + REQUESTS_A_SECOND and is_steady(), "steady answers again")
     assert min(timeline.counts(is_ready, by=app_of)[name]) == (0 if method == EVICTION else 1)
     recorded = [move["method"] for move in cluster.moves() if move["pod"] == name_of(pod)]
     assert recorded == {EVICTION: ["Evict"], SURGE: ["Surge"], ROLLING_UPDATE: []}[method]

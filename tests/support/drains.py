@@ -113,7 +113,7 @@ def register_guard(cluster, port):
     wait_until(lambda: calls_guard(cluster.api), "the guard's webhook")
 
 
-def calls_guard(api):
+def calls_guard(api, sender=None):
     """Whether the API server asks the guard about the eviction of a pod that does not exist."""
 
     def calls():
@@ -122,5 +122,5 @@ def calls_guard(api):
         return sum(float(s.split()[-1]) for s in lines if s.startswith(counted) and GUARD in s)
 
     before = calls()
-    evict(api, "probe")
+    evict(sender or api, "probe")
     return calls() > before

@@ -67,3 +67,18 @@ groups:
         annotations:
           summary: Replacements keep landing on other nodes than the descheduler chose.
           description: With steering on, check that the API server calls its admission webhook.
+      - alert: DeschedulerDrainHeld
+        expr: max(descheduler_longest_held_eviction_seconds{job="descheduler-host"}) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: The guard has held another tool's eviction for five minutes.
+          description: >-
+            The tool's log says what it waits for. It is let through at moves.timeout, or after
+            `descheduler-host pause`.
+      - alert: DeschedulerGuardGaveUp
+        expr: >-
+          sum(increase(descheduler_guarded_evictions_total{job="descheduler-host", result=~"failed|overdue"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The guard let an eviction through before it was safe, so a workload may have been down.
+          description: "`descheduler-host history` names the pod and the cause."

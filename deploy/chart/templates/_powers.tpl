@@ -16,7 +16,7 @@
 {{- $moves := include "host.moves" . | fromJson }}
 {{- $powers := list }}
 {{- if $moves.closenodes }}{{ $powers = append $powers "closeNodes" }}{{ end }}
-{{- if has $moves.surge (list "OptIn" "SingleReplica") }}{{ $powers = append $powers "surge" }}{{ end }}
+{{- if has $moves.surge (list "OptIn" "SingleReplica" "Always") }}{{ $powers = append $powers "surge" }}{{ end }}
 {{- if and $moves.steer (eq .Values.kind "Deployment") }}{{ $powers = append $powers "steer" }}{{ end }}
 {{- toJson $powers }}
 {{- end }}
@@ -47,6 +47,14 @@ ledger shows none of its moves.
 {{- compact $former | uniq | sortAlpha | toJson }}
 {{- end }}
 
-{{- define "host.steers" -}}
-{{- if has "steer" (include "host.powers" . | fromJsonArray) }}true{{ end }}
+{{/* The keys of `moves` for which the API server calls the host, joined by commas. */}}
+{{- define "host.admissionWebhooks" -}}
+{{- $keys := has "steer" (include "host.powers" . | fromJsonArray) | ternary (list "steer") list }}
+{{- if (include "host.moves" . | fromJson).guarddrains }}
+{{- if eq .Values.kind "CronJob" }}
+{{- fail "deschedulerPolicy.moves.guardDrains needs kind: Deployment, since a CronJob has no pod that is always there to answer the API server" }}
+{{- end }}
+{{- $keys = append $keys "guardDrains" }}
+{{- end }}
+{{- join "," $keys }}
 {{- end }}

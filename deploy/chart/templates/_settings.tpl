@@ -25,10 +25,10 @@ Here that happens only if they refer to Helm, so that a webhook's args may hold 
 {{- set $policy "kind" "DeschedulerPolicy" | toYaml }}
 {{- end }}
 
-{{/* A gated pod waits until some replica lets it through, so steering needs a second one. */}}
+{{/* While no replica runs, gated pods wait and drains go unguarded, so both need a second one. */}}
 {{- define "host.replicas" -}}
 {{- $replicas := int .Values.replicas }}
-{{- if and (eq $replicas 1) (include "host.steers" .) }}2{{ else }}{{ $replicas }}{{ end }}
+{{- if and (eq $replicas 1) (include "host.admissionWebhooks" .) }}2{{ else }}{{ $replicas }}{{ end }}
 {{- end }}
 
 {{/* The host may move its own pod only if a successor takes the Lease and carries on. */}}
@@ -67,7 +67,7 @@ Here that happens only if they refer to Helm, so that a webhook's args may hold 
 {{- $_ := set $flags "tls-private-key-file" "/steering-tls/tls.key" }}
 {{- end }}
 {{- /* Private GKE and the usual EKS firewall let the API server reach only this port and 443. */}}
-{{- if include "host.steers" . }}
+{{- if include "host.admissionWebhooks" . }}
 {{- $_ := set $flags "secure-port" "10250" }}
 {{- end }}
 {{- range $key, $value := .Values.cmdOptions }}
@@ -89,7 +89,7 @@ Here that happens only if they refer to Helm, so that a webhook's args may hold 
 {{- if ne $port "0" }}{{ $port }}{{ end }}
 {{- end }}
 
-{{/* The port by which Services and the user's values know it. Steering does not change this one. */}}
+{{/* The port by which Services and the user's values know it. Admission webhooks do not change it. */}}
 {{- define "host.publicPort" -}}
 {{- $options := .Values.cmdOptions | default dict }}
 {{- or (get $options "secure-port") (get $options "secure_port") | empty | ternary "10258" (include "host.port" .) }}
@@ -117,10 +117,10 @@ Here that happens only if they refer to Helm, so that a webhook's args may hold 
 {{- $ledger }}
 {{- end }}
 
-{{/* The Secret whose certificate every replica serves for steering, unless the flags name another. */}}
+{{/* The Secret whose certificate every replica serves to the API server, unless the flags name another. */}}
 {{- define "host.certificateSecret" -}}
 {{- $options := .Values.cmdOptions | default dict | keys | join " " | replace "_" "-" }}
-{{- if and (include "host.steers" .) (not (contains "tls-cert-file" $options)) }}
+{{- if and (include "host.admissionWebhooks" .) (not (contains "tls-cert-file" $options)) }}
 {{- (.Values.steering).secretName | default (printf "%s-steering" (include "host.fullname" .)) }}
 {{- end }}
 {{- end }}

@@ -1,6 +1,5 @@
 {{- $budget := .Values.podDisruptionBudget | default dict }}
-{{- $steers := include "host.steers" . }}
-{{- if and (eq .Values.kind "Deployment") (or $budget.enabled $steers) }}
+{{- if and (eq .Values.kind "Deployment") (or $budget.enabled (include "host.admissionWebhooks" .)) }}
 {{- if and $budget.minAvailable $budget.maxUnavailable }}
 {{- fail "podDisruptionBudget takes minAvailable or maxUnavailable, not both" }}
 {{- end }}

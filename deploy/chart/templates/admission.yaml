@@ -1,6 +1,8 @@
-{{- if include "host.steers" . }}
+{{- /* The two webhooks share a Service and a certificate, which are named after steering. */}}
+{{- $webhooks := include "host.admissionWebhooks" . | splitList "," | compact }}
+{{- if $webhooks }}
 {{- if not (include "host.port" .) }}
-{{- fail "deschedulerPolicy.moves.steer needs the HTTPS port, which cmdOptions.secure-port turns off" }}
+{{- fail (printf "deschedulerPolicy.moves.%s needs the HTTPS port, which cmdOptions.secure-port turns off" (first $webhooks)) }}
 {{- end }}
 {{- $steering := .Values.steering | default dict }}
 {{- $name := printf "%s-steering" (include "host.fullname" .) }}
@@ -25,7 +27,7 @@ metadata: {{- toYaml $metadata | nindent 2 }}
 type: kubernetes.io/tls
 data: {{- toYaml $data | nindent 2 }}
 {{- else if not (or $authority (keys $annotations | join " " | contains "inject-ca")) }}
-{{- fail (printf "steering with your own certificate, which must be for %s.%s.svc, needs steering.caBundle, or one of steering.annotations that has it injected, such as cert-manager.io/inject-ca-from" $name $namespace) }}
+{{- fail (printf "your own certificate, which must be for %s.%s.svc, needs steering.caBundle, or one of steering.annotations that has it injected, such as cert-manager.io/inject-ca-from" $name $namespace) }}
 {{- end }}
 ---
 apiVersion: v1
@@ -36,12 +38,15 @@ spec:
   ports:
     {{- /* With the name https, the ServiceMonitor would scrape each pod twice. */}}
     - {name: admission, port: {{ include "host.publicPort" . }}, targetPort: {{ include "host.portName" . | quote }}}
+
+{{- $metadata = set (omit $metadata "namespace") "annotations" $annotations }}
+{{- $service := dict "namespace" $namespace "name" $name "port" (include "host.publicPort" . | int) }}
+{{- $client := empty $authority | ternary dict (dict "caBundle" $authority) }}
+{{- if has "steer" $webhooks }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-metadata:
-  {{- omit $metadata "namespace" | toYaml | nindent 2 }}
-  annotations: {{- toYaml $annotations | nindent 4 }}
+metadata: {{- toYaml $metadata | nindent 2 }}
 webhooks:
   - name: steering.descheduler-host.io
     admissionReviewVersions: [v1]
@@ -49,11 +54,7 @@ webhooks:
     failurePolicy: Ignore
     {{- /* A standby waits up to a second for the leader. */}}
     timeoutSeconds: 2
-    clientConfig:
-      service: {namespace: {{ quote $namespace }}, name: {{ quote $name }}, port: {{ include "host.publicPort" . }}, path: /admission/pods}
-      {{- with $authority }}
-      caBundle: {{ quote . }}
-      {{- end }}
+    clientConfig: {{ set $service "path" "/admission/pods" | set $client "service" | toJson }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
     namespaceSelector:
@@ -72,4 +73,26 @@ webhooks:
           {{- range $key, $value := include "host.selector" . | fromYaml }}
           && {{ quote $key }} in object.metadata.labels && object.metadata.labels[{{ quote $key }}] == {{ quote $value }}
           {{- end }})
+{{- end }}
+
+{{- if has "guardDrains" $webhooks }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{- set $metadata "name" (printf "%s-guard" (include "host.fullname" .)) | toYaml | nindent 2 }}
+webhooks:
+  {{- /* It leaves no namespace out, since the cluster's DNS gains as much as any workload. */}}
+  - name: guard.descheduler-host.io
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Ignore
+    {{- /* The host answers within about 3 s. */}}
+    timeoutSeconds: 5
+    clientConfig: {{ set $service "path" "/admission/evictions" | set $client "service" | toJson }}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+    matchConditions:
+      - name: is-not-by-the-host
+        expression: request.userInfo.username != {{ printf "system:serviceaccount:%s:%s" $namespace (include "host.account" .) | quote }}
+{{- end }}
 {{- end }}
