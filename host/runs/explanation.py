@@ -37,6 +37,8 @@ class Finding(Record, frozen=True, kw_only=True):
     # Of a move or a refusal.
     method: str | None = None
     group: str | None = None
+    # Of a refusal, as in the report.
+    targets: dict[str, str] = {}
 
 
 class PodExplanation(Record, frozen=True, kw_only=True):
@@ -273,6 +275,7 @@ def _findings(
             summary=summaries.get(names),
             method=entry.method if entry and not unseen else None,
             group=entry.group if entry and not unseen else None,
+            targets=dict(entry.targets) if isinstance(entry, Refusal) and not unseen else {},
         )
 
 
