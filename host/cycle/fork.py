@@ -33,6 +33,8 @@ class Fork:
         # The pods of the moves so far, by UID, and how many available ones each workload loses.
         self.leaving: dict[str, Pod] = {}
         self.lost: Counter[str] = Counter()
+        # The UIDs of the Ready pods that count as unavailable, since a handover is not over.
+        self.unverified: set[str] = set()
         # The same pods by the node that they leave, and by the one that their replacement takes.
         self.departures: dict[str, list[Pod]] = defaultdict(list)
         self.arrivals: dict[str, list[Pod]] = defaultdict(list)
@@ -77,6 +79,10 @@ class Fork:
                 self.surging[pod.namespace].pop()
 
         return undo
+
+    def distrust(self, pod: Pod) -> None:
+        self.unverified.add(pod.uid)
+        self.lost[self.workloads.of(pod)] += 1
 
     def queue(self, record: PodRecord, target: str | None) -> Undo:
         """A group's member that has yet to begin keeps its room, and gets room on its target."""

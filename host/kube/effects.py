@@ -110,7 +110,9 @@ class ApiEffects:
         except _HaltedError as halted:
             return Result(action, halted.why)
         except StrategyError as error:
-            return Result(action, error=str(error))
+            # A handover that is cut short has not failed, and the next run carries it on.
+            is_cut_short = isinstance(action, CallHandover) and self.network.stop.requested
+            return Result(action, _STOPPED if is_cut_short else None, error=str(error))
         except ClusterError as error:
             return Result(action, Refused(Code.API_ERROR, str(error)))
 

@@ -104,7 +104,7 @@ def _forget_moves(loop: Loop, cleaned: Cleaned) -> None:
                 f"{record.eviction.label} is in a handover with {record.handover.webhook}, which "
                 "only a run can verify or abort"
             )
-        elif isinstance(record, EvictRecord | SurgeRecord):
+        elif record.handover or isinstance(record, EvictRecord | SurgeRecord):
             del content.open_moves[uid]
             changed = True
         elif (entry := record.eviction).strategy:

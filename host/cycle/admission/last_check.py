@@ -82,7 +82,8 @@ class LastCheck:
     def _method_change(self, move: Move, pod: PodRecord) -> Refused | None:
         """The method was chosen by the workload as it was."""
         mode, workloads = self.selection.policy.document.moves.surge, self.selection.model.workloads
-        if mode == "Never" or move.resumed or move.decision.intent == "Remove":
+        has_begun = move.resumed and not move.preparing
+        if mode == "Never" or has_begun or move.decision.intent == "Remove":
             return None
         if move.method.starts_replacement_first:
             owner = workloads.known_owner(move.pod)
@@ -95,7 +96,11 @@ class LastCheck:
             change = "its replacement has to start first now" if surges else None
         else:
             return None
-        return Refused(Code.WORKLOAD_CHANGED, f"since it was chosen: {change}") if change else None
+        if not change:
+            return None
+        # An open move keeps its method, so it has to end before the pod can surge.
+        passes = not move.resumed or move.method.starts_replacement_first
+        return Refused(Code.WORKLOAD_CHANGED, f"since it was chosen: {change}", passes=passes)
 
     def _replicas(self, move: Move) -> int:
         workloads = self.selection.model.workloads

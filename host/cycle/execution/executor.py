@@ -32,6 +32,7 @@ _METHODS: dict[str, _MoveMethod] = {
     MethodName.SURGE: _MoveMethod(surge.begin, surge.reconcile),
 }
 _UNBLOCKED = Refused(Code.API_ERROR, "the closed nodes cannot be kept from its replacement")
+_ABORTING = Refused(Code.NOW_PROTECTED, "the handover of its last move is being aborted")
 
 
 class Executor:
@@ -48,6 +49,8 @@ class Executor:
         if move.needs_blocking and not self._block_closed_nodes():
             return self.refuse(move, _UNBLOCKED), _UNBLOCKED
         method, uid = _METHODS[move.method], move.pod.uid
+        if uid in self._open and self._open[uid].stage == "Aborting":  # since this cycle began
+            return self.refuse(move, _ABORTING), _ABORTING
         record = method.begin(move, self.loop.facts())
         if move.handover:
             record = handover.begin(record, move, self.loop.facts())
@@ -58,7 +61,7 @@ class Executor:
         if (kept := self._open.get(uid)) and kept.replacement:
             self.loop.ledger.save()  # or else a crash would lose its name
         evicted = self._charge(move, events)
-        if kept and kept.under_way:
+        if kept and kept.under_way and not evicted:
             self._count(replace(move, under_way=True, method=MethodName(kept.eviction.method)))
         if refused := _refusal_among(events):
             self.loop.admission_of(move.profile).note_failure(move, refused)
@@ -73,14 +76,14 @@ class Executor:
         """Takes each open move as far as it can go, and counts those that stay open."""
         for begun in list(evacuate.begun_by_others(self.loop.facts())):
             self._open[begun.eviction.uid] = begun
-        for record in list(self._open.values()):
+        # Handovers whose pod has gone come first, since the others must reckon with their replicas.
+        for record in sorted(self._open.values(), key=lambda r: not r.handover or r.under_way):
             self._resume(self._replacements.observed(record, paused=bool(self._limits.paused)))
+            self._count_unverified(record.eviction.uid)
         # Only now, or two moves that each hold the last share of a limit would block each other.
         for uid, record in self._open.items():
             if record.under_way and uid not in self._model.leaving:
                 self._count(replace(self._move_of(record), under_way=True))
-            elif uid not in self._model.leaving and self._is_unverified(record):
-                self._model.lost[record.workload] += 1
 
     def _resume(self, record: AnyRecord) -> None:
         uid = record.eviction.uid
@@ -102,10 +105,15 @@ class Executor:
                 note_landing(event.record, self.loop)
         return events
 
-    def _is_unverified(self, record: MoveRecord) -> bool:
-        """Whether its replacement passes for available, though its handover has not said so."""
-        replacement = self.loop.facts().replacement(record) if record.handover else None
-        return replacement is not None and self._model.workloads.is_available(replacement.view)
+    def _count_unverified(self, uid: str) -> None:
+        """A replacement that is Ready counts as unavailable until its handover is over."""
+        record = self._open.get(uid)
+        if not record or not record.handover or record.under_way or uid in self._model.leaving:
+            return
+        replacement = self.loop.facts().replacement(record)
+        if replacement and self._model.workloads.is_available(replacement.view):
+            self._model.distrust(replacement.view)
+            self._limits.budgets.distrust(replacement.view)
 
     def _charge(self, move: Move, events: Sequence[Event]) -> bool:
         """Returns whether the pod has gone, or may have."""
@@ -129,7 +137,7 @@ class Executor:
         if (group := groups.get(record.group_key)) and entry.uid not in group.queued:
             groups[record.group_key] = group.failing(f"{entry.label} stays: {cause}")
         if blames_workload:
-            cause = f"a {'handover' if record.state == 'New' else 'surge'} failed: {cause}"
+            cause = f"a {'handover' if record.failed_in_handover else 'surge'} failed: {cause}"
             self._limits.cool_down(entry.profile, entry.strategy, record.workload, cause)
 
     def _block_closed_nodes(self) -> bool:

@@ -42,14 +42,15 @@ class Replacements:
             record = replace(record, needs_blocking=False)
         if not record.owner:
             return record
-        if record.stage == "Preparing" and record.eviction.uid in self._model.state.by_uid:
-            return self.expect(record)  # no pod that has come meanwhile replaces its own
         state = self._model.state
         known = state.by_key.get(record.replacement_key) if record.replacement else None
         if known and not known.view.terminating and (known.view.active or not record.under_way):
             return record
         original = state.by_uid.get(record.eviction.uid)
-        if original and not (original.view.terminating or original.detached_by):
+        stays = original and original.view.active and not original.view.terminating
+        if stays and record.only_prepared:
+            return self.expect(record)  # no pod that has come meanwhile replaces its own
+        if stays and original and not original.detached_by:
             return record  # its controller has had no cause to make another
         # If the first one is lost, the controller makes another.
         entry = replace(record.eviction, landed_node=None)
@@ -64,7 +65,10 @@ class Replacements:
         """Names its replacement, once that has a node. One on its own target is preferred."""
         free, target = self._free(record.owner), record.eviction.predicted_node or ""
         spare = (node for node in free if len(free[node]) > self._awaited[record.owner, node])
-        for nodes in ([target], spare):
+        # A StatefulSet's pod can replace only its namesake, wherever the others were to land.
+        name = record.eviction.name
+        named = (node for node in free if any(pod.name == name for pod in free[node]))
+        for nodes in ([target], spare, named):
             for pod in (pod for node in nodes for pod in free.get(node, ())):
                 if record.predates(pod) and _may_replace(pod, record):
                     free[pod.node].remove(pod)
@@ -88,7 +92,7 @@ class Replacements:
     @cached_property
     def _records(self) -> list[MoveRecord]:
         records = self._content.open_moves.values()
-        return [r for r in records if r.owner and not r.replacement and r.stage != "Preparing"]
+        return [r for r in records if r.owner and not r.replacement and not r.only_prepared]
 
     @cached_property
     def _earliest(self) -> dict[str, float]:

@@ -17,16 +17,20 @@ class Handover(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     """How far the handover webhook of a move has got."""
 
     webhook: str
-    # In the phase Move, the move's own method is at work.
-    phase: Literal["Prepare", "Move", "Verify", "Abort"]
+    # How many seconds a phase may take.
+    timeout: float
     # The webhook is also sent the pod once that is gone.
     pod: Pod
-    # The phase Verify has none until the replacement is Ready.
+    # In the phase Move, the move's own method is at work.
+    phase: Literal["Prepare", "Move", "Verify", "Abort"]
     deadline: float = 0
-    # It is 0 until Prepare may have been sent.
     retry_at: float = 0
-    # Verify has missed its deadline. It is still repeated.
-    overdue: bool = False
+    # How often its latest phase may have been sent. A call is counted before it is made.
+    calls: int = 0
+    # Verify is late, or Abort keeps failing. It is still repeated, but no command waits for it.
+    stalled: bool = False
+    # Why the history says Failed even once the replacement is verified.
+    failure: str = ""
 
 
 class MoveRecord(
@@ -63,7 +67,24 @@ class MoveRecord(
         """Its state, or the phase of its handover, as a report shows it."""
         if self.handover is None or self.handover.phase == "Move":
             return self.state
-        return "Unverified" if self.handover.overdue else _STAGES[self.handover.phase]
+        is_late = self.handover.phase == "Verify" and self.handover.stalled
+        return "Unverified" if is_late else _STAGES[self.handover.phase]
+
+    @property
+    def is_stalled(self) -> bool:
+        """It stays on record, but waiting for it is of no use."""
+        return self.state == "Failed" or bool(self.handover and self.handover.stalled)
+
+    @property
+    def only_prepared(self) -> bool:
+        """Its handover has begun, and its method has not."""
+        phase = self.handover and self.handover.phase
+        return self.state == "New" and phase in ("Prepare", "Move")
+
+    @property
+    def failed_in_handover(self) -> bool:
+        """Of a move that is given up through the fault of its workload."""
+        return self.only_prepared
 
     @property
     def under_way(self) -> bool:
@@ -134,8 +155,12 @@ class SurgeRecord(MoveRecord, frozen=True, kw_only=True, tag="Surge"):
     targets: str | None = None
     # How many replicas the workload had long lacked.
     missing_replicas: int = 0
-    # With which code it is refused once it is undone. Only this one blames the workload.
+    # With which code it is refused once it is undone. Only a failure blames the workload.
     code: Code = Code.SURGE_FAILED
+
+    @property
+    def failed_in_handover(self) -> bool:
+        return self.only_prepared or self.code is Code.HANDOVER_FAILED
 
 
 AnyRecord = EvictRecord | EvacuateRecord | MigrateRecord | SurgeRecord

@@ -41,6 +41,7 @@ class Availability:
         ready = {node.name for node in present.nodes(self._model.snapshot.nodes) if node.ready}
         available = {pod.uid for pod in pods if is_available(pod, ready)}
         available = {uid for uid in available if uid not in self._model.leaving}
+        available -= self._model.unverified
         if move.pod.uid not in available:
             return None
         # The snapshot knows of this process's evictions before a lagging cache does.

@@ -64,6 +64,10 @@ class DisruptionBudgets:
         counts[key] += 1
         return lambda: counts.subtract([key])
 
+    def distrust(self, pod: Pod) -> None:
+        """The API server takes this Ready pod for healthy, and its handover does not yet."""
+        self._held.update(self.covering(pod))
+
     def refusal_of_surge(self, pod: Pod, *, eventually: bool = False) -> Refused | None:
         """The replacement makes room in a budget that has none to spare, but no more than that."""
         for key in self._checked(pod):

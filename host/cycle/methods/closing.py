@@ -78,7 +78,8 @@ def _changes(group: GroupRecord, facts: Facts) -> list[Change]:
     if in_use := _intruders(group, facts):
         return [ReopenNode(node, taint) for node in in_use]
     moves = facts.ledger.open_moves.values()
-    blocked = bool(group.room_for) or any(r.needs_blocking and r.awaits_replacement for r in moves)
+    unlanded = (r for r in moves if r.awaits_replacement or r.only_prepared)
+    blocked = bool(group.room_for) or any(r.needs_blocking for r in unlanded)
     wanted, closings = set(taints_of(taint, blocked=blocked)), facts.model.snapshot.closings
     seen = [{t for t in closings.get(node, ()) if t.value == taint.value} for node in group.nodes]
     if blocked == group.blocked and all(taints == wanted for taints in seen if taints):

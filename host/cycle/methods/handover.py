@@ -1,243 +1,164 @@
-"""A workload's part in a move: Prepare before it, and then Verify after it or else Abort.
+"""A workload's part in a move. This wraps the move's own method.
 
-This wraps the move's own method, which is at work only in the phase Move.
+    Prepare <-> Move -> Verify    the pod has gone
+       |         |
+       +---------+----> Abort     the pod stays
+
+The method begins, and evicts, only straight after a Prepare that is done, since a workload may
+give the pod its duties back at any time. `handover_endings.py` has the last two phases.
 """
-
-from collections.abc import Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
 from host.cluster.records import controller_of
-from host.cycle.actions import CallHandover, Result
+from host.cycle.actions import CallHandover, EvictPod, LetThrough, Result
 from host.cycle.candidates.disclosure import Disclosure
-from host.cycle.events import Declined, Ended, Event, GaveUp, Moved, Noted, Warned
+from host.cycle.events import Declined, Ended, GaveUp, Moved
 from host.cycle.ledger.records import AnyRecord, Handover, MoveRecord
-from host.cycle.methods.method import (
-    Facts,
-    Method,
-    Transition,
-    for_replacement,
-    moved,
-    why_called_off,
-)
-from host.cycle.methods.requests import handover_request
-from host.cycle.move import MAX_REASON, Move, is_replaced
+from host.cycle.methods import handover_calls as calls
+from host.cycle.methods import handover_endings as endings
+from host.cycle.methods.handover_calls import Next, after, handover_of, updated
+from host.cycle.methods.method import Facts, Method, Transition, moved, why_called_off
+from host.cycle.move import Move, is_replaced
 from host.cycle.report import GONE_CODES, Code, Refused
-from host.cycle.wakeup import budgets_in
 from host.policy.webhooks import Webhook
-from host.text import printable
-from webhook_sdk import HandoverResponse
 from webhook_sdk.durations import parse_duration
-from webhook_sdk.handover_wire import Phase
 
-RETRY_SECONDS, SOONEST_RETRY, LATEST_RETRY = 5, 1, 60
-
-Next = Transition[MoveRecord]
+_EVICTIONS = EvictPod, LetThrough
+_UNPREPARED = "the pod went before its handover was done"
 
 
 def begin(record: AnyRecord, move: Move, facts: Facts) -> AnyRecord:
     """It takes the record with which the move's method would begin."""
     step, owner = facts.policy.handovers[move.handover], controller_of(move.pod.owners)
+    assert isinstance(step.target, Webhook)
+    assert step.target.handover
     [pod] = Disclosure(step, facts.model).pods([move.candidate])
-    deadline = facts.now + _timeout(step.name, facts)
-    handover = Handover(webhook=step.name, phase="Prepare", pod=pod, deadline=deadline)
+    timeout = parse_duration(step.target.handover.timeout)
+    handover = Handover(webhook=step.name, timeout=timeout, pod=pod, phase="Prepare")
     is_followed = owner and is_replaced(move.pod, move.decision.intent)
     return replace(record, handover=handover, owner=owner.uid if owner and is_followed else "")
 
 
 def reconcile(method: Method, record: MoveRecord, facts: Facts, result: Result | None) -> Next:
-    if (handover := record.handover) is None:
+    if record.handover is None:
         return method(record, facts, result)
-    if handover.phase == "Move":
-        return _moving(method, record, facts, result)
-    if handover.webhook not in facts.policy.handovers:
-        return _without_webhook(record, handover)
-    if handover.phase == "Prepare" and result and _is_done(result):
-        return _moving(method, _in(record, phase="Move", retry_at=facts.now), facts, None)
-    phases = {"Prepare": _preparing, "Verify": _verifying, "Abort": _aborting}
-    return phases[handover.phase](record, handover, facts, result)
+    if record.handover.phase in ("Verify", "Abort"):
+        return endings.reconcile(record, facts, result)
+    if result is None:
+        return _resume(method, record, facts)
+    if isinstance(result.of, CallHandover):
+        return _after_prepare(method, record, facts, result)
+    return _follow(method(record, facts, result), record, facts)
 
 
-def _preparing(record: MoveRecord, handover: Handover, facts: Facts, result: Result | None) -> Next:
-    if result:
-        return _after_prepare(record, handover, facts, result)
-    if (original := facts.original(record)) is None or original.view.terminating:
-        gone = Noted(record, "Failed", "the pod went before its handover was done")
-        return _after(_verify(record, facts), Ended(record, succeeded=False), gone)
-    if called_off := why_called_off(record, original, facts):
-        return _call_off(record, facts, called_off)
-    if facts.now > handover.deadline:
-        late = f"{handover.webhook} was not done within its timeout", record.cause
-        return _call_off(
-            record, facts, Refused(Code.HANDOVER_FAILED, ": ".join(filter(None, late)))
-        )
-    return _call("Prepare", record, handover, facts)
-
-
-def _after_prepare(record: MoveRecord, handover: Handover, facts: Facts, result: Result) -> Next:
-    is_first = not handover.retry_at
-    if (refused := result.refused) and is_first:
-        return Transition(None, events=[Declined(record.eviction, refused)])
-    if result.error:
-        refused = Refused(Code.HANDOVER_FAILED, f"{handover.webhook} failed: {result.error}")
-    if refused and not refused.may_pass and refused.code not in GONE_CODES:
-        return _call_off(record, facts, refused)
-    step = _retrying(record, facts, result)
-    return _after(step, *[moved(record, facts, under_way=True)] * is_first)
-
-
-def _moving(method: Method, record: MoveRecord, facts: Facts, result: Result | None) -> Next:
-    step = method(replace(record, cause="") if record.state == "New" else record, facts, result)
-    if step.record is not None:
-        return step
-    refused = next((e.refused for e in step.events if isinstance(e, Declined)), None)
-    last = next((e.record for e in step.events if isinstance(e, Moved | Ended)), record)
+def _resume(method: Method, record: MoveRecord, facts: Facts) -> Next:
+    if record.state != "New":
+        step = method(_moving(record), facts, None)
+        if isinstance(step.action, _EVICTIONS):
+            return _prepare(method, record, facts)
+        return _follow(step, record, facts)
     original = facts.original(record)
-    is_evicted = any(isinstance(event, Moved) for event in step.events)
-    if is_evicted or original is None or original.view.terminating:
-        return _after(_verify(last, facts), *step.events)
-    was_undone = any(isinstance(event, GaveUp) for event in step.events)
-    if was_undone or refused is None:
-        return _after(_abort(last, facts), *step.events)
-    unbegun = _in(replace(record, state="New", deadline=0), phase="Prepare")
-    if not refused.may_pass and refused.code not in GONE_CODES:
-        return _call_off(unbegun, facts, refused)
-    # The workload may take the pod's duties back meanwhile, so it is asked again before each try.
-    step = _retrying(unbegun, facts, Result(result.of, refused) if result else None)
-    return _after(step, Declined(record.eviction, refused))
+    if original is None or original.view.terminating or not original.view.active:
+        ended = GaveUp(record, _UNPREPARED), Ended(record, succeeded=False)
+        return after(ended, endings.verify(updated(record, failure=_UNPREPARED), facts))
+    is_just_admitted = not handover_of(record).calls
+    if not is_just_admitted and (called_off := why_called_off(record, original, facts)):
+        return _call_off(record, facts, called_off)
+    return _prepare(method, record, facts)
 
 
-def _verify(record: MoveRecord, facts: Facts) -> Next:
-    if not record.owner:  # nothing replaces the pod
-        return Transition(None)
-    record = _in(_left_alone(record), phase="Verify", deadline=0, retry_at=0)
-    record = replace(record, deadline=facts.now + facts.timeout, cause="")
-    assert record.handover
-    noted = Noted(record, "InProgress", f"{record.handover.webhook} has yet to verify it")
-    return _after(_verifying(record, record.handover, facts, None), noted)
+def _prepare(method: Method, record: MoveRecord, facts: Facts) -> Next:
+    handover = handover_of(record)
+    deadline = handover.deadline or facts.now + handover.timeout
+    record = updated(record, phase="Prepare", deadline=deadline)
+    if cause := calls.why_impossible(record, facts):
+        return _refuse(method, record, facts, Refused(Code.CALLED_OFF, cause))
+    if late := _why_late(record, facts):
+        return _refuse(method, record, facts, late)
+    return calls.call(record, facts)
 
 
-def _verifying(record: MoveRecord, handover: Handover, facts: Facts, result: Result | None) -> Next:
-    if result and _is_done(result):
-        return Transition(None, events=[Noted(record, "Succeeded")])
-    if result:
-        step = _retrying(record, facts, result)
-        if handover.overdue or facts.now <= handover.deadline or step.record is None:
-            return step
-        cause = f"{handover.webhook} has not verified {record.replacement} within its timeout"
-        warning = _error(record, f"{cause}, so that pod counts as unavailable")
-        overdue = step._replace(record=_in(step.record, overdue=True))
-        return _after(overdue, warning, Noted(record, "Failed", cause))
-    replacement = facts.replacement(record)
-    if replacement is None and facts.now > record.deadline:
-        return Transition(
-            None, events=[Noted(record, "Unknown", "it got no replacement to verify")]
-        )
-    if not record.is_ready(replacement, facts.model.snapshot.ready_nodes):
-        in_time = facts.now <= record.deadline
-        waiting = _in(record, overdue=not in_time)
-        return Transition(waiting, None, for_replacement(record, facts, in_this_run=in_time))
-    deadline = handover.deadline or facts.now + _timeout(handover.webhook, facts)
-    record = _in(record, deadline=deadline, overdue=facts.now > deadline and handover.overdue)
-    return _call("Verify", record, handover, facts)
+def _after_prepare(method: Method, record: MoveRecord, facts: Facts, result: Result) -> Next:
+    handover, refused = handover_of(record), result.refused
+    if refused and not result.error and handover.calls == 1:  # the webhook has heard nothing
+        return Transition(None, events=[Declined(record.eviction, refused)])
+    if result.error and not refused:
+        refused = Refused(Code.HANDOVER_FAILED, f"{handover.webhook} failed: {result.error}")
+    if refused := refused or _why_late(record, facts):
+        return _refuse(method, record, facts, refused)
+    if not calls.is_done(result):
+        return _announced(calls.retry(record, facts, result), record, facts)
+    record = _moving(record)
+    return _follow(method(record, facts, None), record, facts)
+
+
+def _why_late(record: MoveRecord, facts: Facts) -> Refused | None:
+    handover = handover_of(record)
+    if facts.now <= handover.deadline:
+        return None
+    clauses = f"the timeout of {handover.webhook} has passed", record.cause
+    return Refused(Code.HANDOVER_FAILED, ": ".join(filter(None, clauses)))
+
+
+def _refuse(method: Method, record: MoveRecord, facts: Facts, refused: Refused) -> Next:
+    """A method that has begun may have something to undo, so it is told that it cannot evict."""
+    if record.state == "New":
+        return _after_refusal(record, facts, refused)
+    step = method(_moving(record), facts, None)
+    if isinstance(step.action, _EVICTIONS):
+        step = method(step.record, facts, Result(step.action, refused))
+    return _follow(step, record, facts)
+
+
+def _after_refusal(record: MoveRecord, facts: Facts, refused: Refused) -> Next:
+    """The method has left nothing behind. Whether a doubtful pod has gone shows in a later run."""
+    record = updated(replace(record, state="New", deadline=0), phase="Prepare")
+    if not refused.may_pass and refused.code not in (*GONE_CODES, Code.OUTCOME_UNKNOWN):
+        return _call_off(record, facts, refused)
+    step = calls.retry(record, facts, refused)
+    return _announced(after([Declined(record.eviction, refused)], step), record, facts)
 
 
 def _call_off(record: MoveRecord, facts: Facts, why: Refused) -> Next:
     gave_up = GaveUp(record, why.message, blames_workload=why.code is Code.HANDOVER_FAILED)
     events = Declined(record.eviction, why), gave_up, Ended(record, succeeded=False)
-    return _after(_abort(record, facts), *events)
+    return after(events, endings.abort(record, facts))
 
 
-def _abort(record: MoveRecord, facts: Facts) -> Next:
-    assert record.handover
-    deadline = facts.now + _timeout(record.handover.webhook, facts)
-    record = _in(_left_alone(record), phase="Abort", deadline=deadline, retry_at=0)
-    assert record.handover
-    return _aborting(replace(record, owner=""), record.handover, facts, None)
+def _follow(step: Next, record: MoveRecord, facts: Facts) -> Next:
+    """Takes a step of the method. Where that would end the move, the next phase begins."""
+    if handover_of(record).calls > 1:  # the move's beginning has been announced
+        news = [e for e in step.events if not (isinstance(e, Moved) and e.under_way)]
+        step = step._replace(events=news)
+    evicted = next((e for e in step.events if isinstance(e, Moved) and not e.under_way), None)
+    ended = next((e for e in step.events if isinstance(e, Ended)), None)
+    if step.record and not ended:
+        return step if step.action else _pause(step, step.record, facts)
+    last = ended or evicted
+    if last is None:
+        [refused] = (event.refused for event in step.events if isinstance(event, Declined))
+        return _after_refusal(record, facts, refused)
+    original = facts.original(record)
+    has_gone = evicted or (ended and ended.succeeded) or not original or original.view.terminating
+    ending = endings.verify if has_gone else endings.abort
+    return after(step.events, ending(last.record, facts), step.wait_for)
 
 
-def _aborting(record: MoveRecord, handover: Handover, facts: Facts, result: Result | None) -> Next:
-    if result is None:
-        return _call("Abort", record, handover, facts)
-    if _is_done(result):
-        return Transition(None)
-    if facts.now <= handover.deadline:
-        return _retrying(record, facts, result)
-    message = f"{handover.webhook} has not confirmed the abort for {record.eviction.label}"
-    return Transition(None, events=[_error(record, f"{message}: {_reason(result)}")])
+def _pause(step: Next, record: MoveRecord, facts: Facts) -> Next:
+    """The method waits for something, so a later Prepare has its whole timeout."""
+    step = step._replace(record=updated(record, deadline=0, retry_at=0))
+    is_landing = record.state == "Landing"
+    return endings.awaiting_landing(step, record, facts) if is_landing else step
 
 
-def _without_webhook(record: MoveRecord, handover: Handover) -> Next:
-    cause = f"the policy no longer has the handover webhook {handover.webhook}"
-    events: list[Event] = [_error(record, f"{cause}, so {record.eviction.label} is left as it is")]
-    if handover.phase == "Prepare":
-        events += GaveUp(record, cause), Ended(record, succeeded=False)
-    return Transition(None, events=events)
+def _moving(record: MoveRecord) -> MoveRecord:
+    """As the method is given it, without what the webhook was last waiting for."""
+    is_moving = handover_of(record).phase == "Move"
+    return record if is_moving else updated(replace(record, cause=""), phase="Move")
 
 
-def _call(phase: Phase, record: MoveRecord, handover: Handover, facts: Facts) -> Next:
-    if (step := facts.policy.handovers.get(handover.webhook)) is None:
-        assert record.handover
-        return _without_webhook(record, record.handover)
-    if facts.now < handover.retry_at:
-        return _waiting(record, facts)
-    request = handover_request(step, phase, record, facts.model, facts.read_at)
-    return Transition(record, CallHandover(step, request))
-
-
-def _retrying(record: MoveRecord, facts: Facts, result: Result | None) -> Next:
-    reply = result.reply if result and isinstance(result.reply, HandoverResponse) else None
-    asked = reply.retry_after_seconds if reply else None
-    wait = RETRY_SECONDS if asked is None else min(max(asked, SOONEST_RETRY), LATEST_RETRY)
-    record = replace(record, cause=_reason(result) if result else "")
-    return _waiting(_in(record, retry_at=facts.now + wait), facts)
-
-
-def _waiting(record: MoveRecord, facts: Facts) -> Next:
-    handover = record.handover
-    assert handover
-    awaited = for_replacement(record, facts, in_this_run=not handover.overdue)
-    awaited.at = (
-        handover.retry_at if handover.overdue else min(handover.retry_at, handover.deadline)
-    )
-    awaited.subjects.add(budgets_in(record.eviction.namespace))
-    return Transition(record, None, awaited)
-
-
-def _is_done(result: Result) -> bool:
-    """A dry run asks no webhook, and goes on as if it were done."""
-    if isinstance(result.reply, HandoverResponse):
-        return result.reply.done
-    return not result.refused and not result.error
-
-
-def _reason(result: Result) -> str:
-    said = result.refused.message if result.refused else result.reply and result.reply.reason
-    return printable(said or result.error, MAX_REASON)
-
-
-def _timeout(name: str, facts: Facts) -> float:
-    step = facts.policy.handovers.get(name)
-    section = step.target.handover if step and isinstance(step.target, Webhook) else None
-    return parse_duration(section.timeout) if section else 0
-
-
-def _in(record: MoveRecord, **changes: Any) -> MoveRecord:
-    """The record, with these changes to its handover."""
-    assert record.handover
-    return replace(record, handover=replace(record.handover, **changes))
-
-
-def _left_alone(record: MoveRecord) -> MoveRecord:
-    return replace(record, steered=False, needs_blocking=False)
-
-
-def _after(step: Next, *earlier: Event) -> Next:
-    events: Sequence[Event] = [*earlier, *step.events]
-    return step._replace(events=events)
-
-
-def _error(record: MoveRecord, message: str) -> Warned:
-    assert record.handover
-    return Warned(record.eviction.profile, record.handover.webhook, message, is_error=True)
+def _announced(step: Next, record: MoveRecord, facts: Facts) -> Next:
+    """A move that stays open after its first Prepare is reported as begun."""
+    is_first = handover_of(record).calls == 1
+    return after([moved(record, facts, under_way=True)], step) if is_first else step

@@ -9,7 +9,6 @@ from host.cycle.ledger.records import MoveRecord
 from host.cycle.report import Eviction
 from host.policy.model import Step
 from webhook_sdk import HandoverRequest, MigrationQuery, MigrationRequest
-from webhook_sdk.handover_wire import Phase
 
 
 def start_request(step: Step, entry: Eviction, model: Fork, now: datetime) -> MigrationRequest:
@@ -35,10 +34,10 @@ def find_request(step: Step, entry: Eviction, now: datetime) -> MigrationQuery:
     )
 
 
-def handover_request(
-    step: Step, phase: Phase, record: MoveRecord, model: Fork, now: datetime
-) -> HandoverRequest:
+def handover_request(step: Step, record: MoveRecord, model: Fork, now: datetime) -> HandoverRequest:
     assert record.handover
+    phase = record.handover.phase
+    assert phase != "Move"
     entry, disclosure, state = record.eviction, Disclosure(step, model), model.state
     pod, target = state.by_uid.get(entry.uid), state.nodes.get(entry.predicted_node or "")
     replacement = state.by_key[record.replacement_key] if phase == "Verify" else None

@@ -98,7 +98,8 @@ def _resume(record: SurgeRecord, facts: Facts) -> Transition[SurgeRecord]:
     if called_off := _why_called_off(record, original, facts):
         return _undo(record, facts, called_off.message, called_off.code)
     if not original.detached_by:  # by then a cache must show the mark
-        shown_by = min(record.began + facts.cache_lag, record.deadline)
+        detached_at = record.deadline - facts.timeout if record.handover else record.began
+        shown_by = min(detached_at + facts.cache_lag, record.deadline)
         if record.replacement or record.adopted or facts.now > shown_by:
             return _undo(record, facts, "someone has attached it again", Code.STOPPED)
         return _waiting(record, facts, until=shown_by)
@@ -166,7 +167,7 @@ def _after_eviction(record: SurgeRecord, facts: Facts, result: Result) -> Transi
     passes = refused.may_pass and facts.now <= record.deadline
     if passes or refused.code is Code.OUTCOME_UNKNOWN:
         return Transition(record, None, _for_retry(record, facts), [declined])
-    if refused.code in (Code.PAUSED, Code.CLUSTER_UNHEALTHY, Code.CALLED_OFF):
+    if refused.code in (Code.PAUSED, Code.CLUSTER_UNHEALTHY, Code.CALLED_OFF, Code.HANDOVER_FAILED):
         return _undo(record, facts, refused.message, refused.code)
     return _undo(record, facts, f"it may not be evicted ({refused.code}: {refused.message})")
 
@@ -187,7 +188,8 @@ def _undoing(record: SurgeRecord, facts: Facts, result: Result | None) -> Transi
         message = f"{entry.label} is still detached: {result.refused.message}"
         error = Warned(entry.profile, entry.strategy, message, is_error=True)
         return Transition(record, None, _for_retry(record, facts), [error, declined])
-    gave_up = GaveUp(record, record.cause, blames_workload=record.code is Code.SURGE_FAILED)
+    is_to_blame = record.code in (Code.SURGE_FAILED, Code.HANDOVER_FAILED)
+    gave_up = GaveUp(record, record.cause, blames_workload=is_to_blame)
     # The sweep of a later run takes the surplus mark off a pod that was not deleted after all.
     later = Awaited(facts.now + RETRY_SECONDS)
     return Transition(None, None, later, [declined, gave_up, Ended(record, succeeded=False)])

@@ -156,9 +156,7 @@ class Cycles:
         return [
             move
             for move in self._open_moves.values()
-            if move.eviction.node in self._nodes
-            and not move.only_followed
-            and move.stage not in ("Failed", "Unverified")
+            if move.eviction.node in self._nodes and not move.only_followed and not move.is_stalled
         ]
 
     def _awaited_handovers(self) -> str:

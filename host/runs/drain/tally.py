@@ -74,7 +74,7 @@ class Tally:
             self._refusals[event.entry.uid] = _Refusal(event.refused, until)
         elif isinstance(event, GaveUp) and event.blames_workload:
             record = event.record
-            code = Code.HANDOVER_FAILED if record.state == "New" else Code.SURGE_FAILED
+            code = Code.HANDOVER_FAILED if record.failed_in_handover else Code.SURGE_FAILED
             cause = f"the move of {record.eviction.name} failed: {event.cause}"
             self._given_up[record.workload] = code, cause
 
