@@ -49,6 +49,7 @@ class HandoverBench(Bench):
         self.objects, self.rules = members(), handing_over()
         self.replies, self.retry_after = {}, None
         self.requests, self._log = [], []
+        self.present.replicas = lambda known: self._pods
 
     def run(self, after=10):
         """One cycle, so many seconds later. Returns the calls and the changes that it made."""
