@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from host.cli import cleanup, commands, draining, flags, history, pausing, previews, run
+from host.cli import cleanup, commands, draining, flags, history, inspecting, pausing, previews, run
 from host.errors import HostError, InputError
 from host.logs import configure_logs, log
 from host.policy.catalog import Catalog
@@ -28,6 +28,9 @@ class Command(NamedTuple):
 
 EVICT = Command("Evict the pods that the policy's strategies choose.", run.add_flags, run.run)
 COMMANDS = {
+    "inspect": Command(
+        "Show what blocks drains, and what is wasted.", inspecting.inspect_flags, inspecting.inspect
+    ),
     "drain": Command(
         "Empty nodes, starting each replacement first.", draining.drain_flags, draining.drain
     ),

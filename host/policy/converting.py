@@ -85,8 +85,12 @@ def convert_policy(path: str, catalog: Catalog) -> tuple[str, list[str]]:
     return yaml_text(converted.value), [*located(source, notes), *policy.warnings]
 
 
-def yaml_text(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+def yaml_text(value: Any, *, compact: bool = False) -> str:
+    """With `compact`, each innermost map or list is on one line."""
+    style = None if compact else False
+    return yaml.dump(
+        value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=style
+    )
 
 
 class _Dumper(yaml.SafeDumper):

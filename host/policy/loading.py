@@ -78,7 +78,17 @@ def build_policy(
 
 def load_drain_policy(path: str | None, catalog: Catalog, drain: Drain, ledger: str) -> Policy:
     """The policy at `path`, or the defaults, with one profile that drains. Raises InputError."""
-    source = find_policy(path).document if path else Document("", {"apiVersion": API_VERSION})
+    folder = Path(path or "").parent
+    return build_drain_policy(source_or_defaults(path), catalog, folder, drain, ledger)
+
+
+def source_or_defaults(path: str | None) -> Document:
+    return find_policy(path).document if path else Document("", {"apiVersion": API_VERSION})
+
+
+def build_drain_policy(
+    source: Document, catalog: Catalog, folder: Path, drain: Drain, ledger: str
+) -> Policy:
     written = _conformed(source, PolicyConformer())
     if ledger == written.safety.ledger:
         raise InputError(f"a drain needs a ledger of its own, and {ledger} is the policy's")
@@ -94,7 +104,7 @@ def load_drain_policy(path: str | None, catalog: Catalog, drain: Drain, ledger: 
         prices=Prices(),
         moves=Moves(surge="Always", timeout=written.moves.timeout),
     )
-    return Policy(document, (profile,), (), Path(path or "").parent.absolute())
+    return Policy(document, (profile,), (), folder.absolute())
 
 
 def _conformed(source: Document, conformer: PolicyConformer) -> PolicyDocument:

@@ -1,0 +1,74 @@
+"""What the commands that only look have in common: a snapshot or a cluster, read once."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from host.calls.dispatch import Transports
+from host.cli import flags as f
+from host.cli.inputs import cluster_from
+from host.cli.service_flags import add_feature_gates
+from host.cluster.objects import Kind, Pod
+from host.cluster.snapshot_file import load_snapshot
+from host.cycle.needs import kinds_needed
+from host.cycle.run import Extent
+from host.memory import short_collections
+from host.net.network import Network
+from host.output.progress import Progress
+from host.policy.model import Policy
+from host.runs.scene import Scene
+from host.runs.skipping import check_registered, without_webhooks
+
+
+def add_sources(parser: f.Parser, *formats: str) -> None:
+    parser.add_argument(
+        "--snapshot", metavar="FILE", help="read this file, or - for standard input, not a cluster"
+    )
+    parser.add_argument(
+        "--now", type=f.moment, metavar="TIME",
+        help="the time to assume, in RFC 3339 (default: the snapshot's, or else the clock's)",
+    )  # fmt: skip
+    parser.add_argument(
+        "--skip-webhook", action="append", default=[], metavar="NAME",
+        help="leave this webhook out, with a warning; may be repeated",
+    )  # fmt: skip
+    f.add_output(parser, *formats)
+    f.add_cluster(parser)
+    add_feature_gates(parser)
+
+
+@contextmanager
+def scenes_for(
+    flags: Namespace, *policies: Policy, predict: bool
+) -> Iterator[tuple[list[Scene], Progress]]:
+    """One for each policy, all on the same snapshot and at the same time."""
+    check_registered(flags.skip_webhook, policies)
+    extent = Extent(always_predict=predict)
+    with (
+        short_collections(),
+        Network() as network,
+        Progress(wanted=flags.v < 1 and flags.snapshot != "-") as progress,
+    ):
+        transports = Transports(network, flags.record_dir, progress)
+        if flags.snapshot is None:
+            progress.stage("Reading the cluster")
+            cluster = cluster_from(flags, transports)
+            snapshot = cluster.read(_kinds_needed_by_any(policies, predict=predict))
+            make: Callable[..., Scene] = cluster.scene
+        else:
+            progress.stage("Reading the snapshot")
+            snapshot = load_snapshot(flags.snapshot)
+            make = partial(Scene.of, transports=transports)
+        scenes, now = [], flags.now
+        for policy in policies:
+            scene = make(policy, snapshot, now=now, extent=extent)
+            scenes.append(without_webhooks(scene, flags.skip_webhook))
+            now = scene.now
+        progress.stage("Planning")
+        yield scenes, progress
+
+
+def _kinds_needed_by_any(policies: Iterable[Policy], *, predict: bool) -> list[Kind]:
+    kinds = (kind for policy in policies for kind in kinds_needed(policy, always_predict=predict))
+    return sorted(dict.fromkeys(kinds), key=lambda kind: kind is Pod)

@@ -1,0 +1,178 @@
+"""An inspection for people: on one screen, or with every finding."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import mode
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from host.output.console import Screen
+from host.policy.converting import yaml_text
+from host.runs.inspection.result import Finding, Inspection, NodeBlockers, Prospect, Topic
+from host.strategies.pods import first_few
+from host.text import counted
+
+# The most important come first. Any other code is its own title, and follows the first few.
+_TITLES = {
+    "DrainIsHeldUp": "Being drained now, and held up",
+    "BudgetForbids": "A budget forbids it",
+    "OverlappingBudgets": "Several budgets select one pod",
+    "WouldGoDown": "The only replica would go down",
+    "OptedOut": "Annotated not to be evicted",
+    "LastAttempt": "A Job would fail for good",
+    "NoController": "Nothing would recreate the pod",
+    "LocalData": "An emptyDir would be lost",
+    "BudgetAllowsNothing": "Budgets that allow no eviction",
+    "SingleReplica": "Single replicas",
+    "ReplicasShareNode": "All replicas on one node",
+    "ReplicasShareZone": "All replicas in one zone",
+    "PendingPodCouldStart": "Pending, and a move would start it",
+    "NodeIsEmpty": "Empty already",
+    "NodeCouldBeEmptied": "Could be emptied",
+    "ReplicasWouldShareNode": "Would then be all on one node",
+    "LocalDataKeepsNode": "An emptyDir keeps a half-empty node",
+    "PodKeepsNode": "A pod keeps a half-empty node",
+    "NodeIsKept": "Half empty, but may not go",
+}
+_RANKS = dict(zip(_TITLES, range(len(_TITLES)), strict=True))
+_COLOURS: dict[Topic, str] = {"Blocker": "red", "Hazard": "yellow", "Waste": "cyan"}
+_WIDEST = 120
+
+
+class Group(NamedTuple):
+    """Findings of one code."""
+
+    title: str
+    findings: list[Finding]
+
+    @property
+    def advice(self) -> str:
+        """That of most of them."""
+        return mode(finding.advice for finding in self.findings)
+
+
+class Section(NamedTuple):
+    topic: Topic
+    heading: str
+    groups: list[Group]
+
+
+def sections_of(inspection: Inspection) -> Iterator[Section]:
+    headings: dict[Topic, str] = {
+        "Blocker": "What would block `descheduler-host drain`",
+        "Hazard": "What would stall or hurt an upgrade, an autoscaler or `kubectl drain`",
+        "Waste": "What is wasted",
+    }
+    for topic, heading in headings.items():
+        by_code = defaultdict(list)
+        for finding in (finding for finding in inspection.findings if finding.topic == topic):
+            by_code[finding.code].append(finding)
+        groups = [
+            Group(_TITLES.get(code, code), sorted(by_code[code], key=lambda f: -len(f.nodes)))
+            for code in sorted(by_code, key=lambda code: _RANKS.get(code, _RANKS["LastAttempt"]))
+        ]
+        if groups:
+            yield Section(topic, heading, groups)
+
+
+def verdicts(inspection: Inspection) -> list[str]:
+    """The few sentences that lead the table and the page."""
+    nodes, gain = counted(len(inspection.nodes), "node"), inspection.gain
+    if not inspection.findings:
+        size = f"{nodes}, {counted(inspection.pods, 'pod')}"
+        return [f"Nothing to do: no drain is blocked and no waste was found ({size})."]
+    blocked = [node for node in inspection.nodes if node.blockers]
+    slightly = sum(map(_has_only_empty_dirs, blocked))
+    qualifier = f", {slightly:,} only for emptyDir volumes" if slightly else ""
+    lines = [
+        f"{len(blocked):,} of {nodes} would not drain{qualifier}."
+        if blocked
+        else "Every node would drain."
+    ]
+    if gain.nodes:
+        emptied = "At least " * gain.partial + counted(len(gain.nodes), "node")
+        lines.append(f"{emptied} could be emptied{_saving(gain)}.")
+    if more := gain.nodes_without_empty_dirs:
+        lines.append(f"{counted(len(more), 'node')} could be emptied if emptyDirs may be lost.")
+    if gain.pending_pods:
+        lines.append(f"{counted(len(gain.pending_pods), 'Pending pod')} could start.")
+    return lines
+
+
+def _has_only_empty_dirs(node: NodeBlockers) -> bool:
+    return all(blocker.code == "LocalData" for blocker in node.blockers)
+
+
+def _saving(gain: Prospect) -> str:
+    if (saving := gain.saving_per_month) is None:
+        return ""
+    if gain.estimated:
+        return f", saving an estimated ${saving:,.0f} a month (no prices given)"
+    return f", saving {'at least ' * bool(gain.unpriced_nodes)}{saving:,.2f} a month"
+
+
+def print_inspection(inspection: Inspection, *, details: bool = False) -> None:
+    screen = Screen()
+    for line in verdicts(inspection):
+        screen.say(line, "bold")
+    for section in sections_of(inspection):
+        screen.print()
+        screen.say(section.heading, f"bold {_COLOURS[section.topic]}")
+        if section.topic == "Blocker" and not details:
+            blocked = sorted((n for n in inspection.nodes if n.blockers), key=_has_only_empty_dirs)
+            _print_names(screen, "Nodes", [node.name for node in blocked])
+        for group in section.groups:
+            (_print_in_full if details else _print_briefly)(screen, group)
+    if details:
+        rows = [
+            (node.name, f"{b.namespace}/{b.name}", b.code)
+            for node in inspection.nodes
+            for b in node.blockers
+        ]
+        screen.table("Blockers by node", "red", ("Node", "Pod", "Code"), rows)
+        for run in inspection.strategies:
+            screen.say(f"{run.strategy} saw: {run.summary}")
+    for kind, notices in (("warning", inspection.warnings), ("error", inspection.errors)):
+        for notice in notices:
+            screen.say(f"{kind}: {notice.message}", "yellow")
+
+
+def print_starting_policy(inspection: Inspection, *, details: bool) -> None:
+    screen = Screen()
+    if "moves" in inspection.policy:
+        screen.print()
+        screen.say("A policy to start from, which --write-policy FILE saves", "bold green")
+        for line in yaml_text(inspection.policy, compact=True).splitlines():
+            screen.say(f"  {line}")
+    if inspection.findings and not details:
+        screen.say("--details lists every finding, with its nodes and its cause.", "dim")
+
+
+def _print_briefly(screen: Screen, group: Group) -> None:
+    _print_names(screen, group.title, [f.object.partition(" ")[2] for f in group.findings])
+    screen.say(f"    -> {group.advice}", "dim")
+
+
+def _print_names(screen: Screen, title: str, names: Sequence[str]) -> None:
+    lead = f"  {title} ({len(names):,}): "
+    screen.say(lead + _as_many_as_fit(names, min(screen.width, _WIDEST) - len(lead)))
+
+
+def _as_many_as_fit(names: Sequence[str], width: int) -> str:
+    """One is named in any case."""
+    for count in range(min(len(names), width // 3), 1, -1):
+        text = ", ".join(names[:count]) + ", ..." * (count < len(names))
+        if cell_len(text) <= width:
+            return text
+    return names[0] + ", ..." * (len(names) > 1)
+
+
+def _print_in_full(screen: Screen, group: Group) -> None:
+    """A remedy is said once, above the findings that share it."""
+    by_advice = defaultdict(list)
+    for f in group.findings:
+        where = "" if f.object.startswith("Node ") else f" (on {first_few(f.nodes)})"
+        by_advice[f.advice].append((f.object, f.message + where))
+    for advice, rows in by_advice.items():
+        screen.table(f"{group.title}: {advice}", "default", ("Object", "Why"), rows)
