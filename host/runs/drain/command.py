@@ -16,6 +16,7 @@ from host.runs.drain import checks
 from host.runs.drain.cycles import Cycles
 from host.runs.drain.status import DrainStatus, NodeStatus, PodStatus, Watcher
 from host.runs.live import Cluster
+from host.runs.scene import Scene
 
 
 def ledger_for(names: Sequence[str], selector: str) -> str:
@@ -46,16 +47,7 @@ def drain(
     if faults and not dry_run:
         raise ClusterError(*faults, "nothing was changed")
     scene = cluster.scene(policy, snapshot)
-    verdicts = Survey(scene).of(nodes)
-    unready = [name for name in nodes if name not in snapshot.ready_nodes]
-    status = DrainStatus(
-        context=context,
-        dry_run=dry_run,
-        outcome="Blocked" if verdicts.blockers else "Drained",
-        nodes=[_planned(name, snapshot, verdicts) for name in nodes],
-        warnings=faults
-        + [f"{n} is not ready, so it cannot confirm that its pods stop" for n in unready],
-    )
+    status, verdicts = surveyed(scene, nodes, context, faults, dry_run=dry_run)
     watcher.surveyed(status)
     if dry_run:
         return status
@@ -69,6 +61,25 @@ def drain(
             f"not all nodes could be cordoned, so no pod was moved: {refused.message}"
         )
     return cycles.run(verdicts.blockers, deadline)
+
+
+def surveyed(
+    scene: Scene, nodes: Sequence[str], context: str, warnings: Sequence[str], *, dry_run: bool
+) -> tuple[DrainStatus, Verdicts]:
+    """How a drain of these nodes would go. It needs no cluster."""
+    snapshot, verdicts = scene.snapshot, Survey(scene).of(nodes)
+    unready = [name for name in nodes if name not in snapshot.ready_nodes]
+    status = DrainStatus(
+        context=context,
+        dry_run=dry_run,
+        outcome="Blocked" if verdicts.blockers else "Drained",
+        nodes=[_planned(name, snapshot, verdicts) for name in nodes],
+        warnings=[
+            *warnings,
+            *(f"{n} is not ready, so it cannot confirm that its pods stop" for n in unready),
+        ],
+    )
+    return status, verdicts
 
 
 def _planned(name: str, snapshot: Snapshot, verdicts: Verdicts) -> NodeStatus:
