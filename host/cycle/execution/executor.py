@@ -15,6 +15,7 @@ from host.cycle.ledger.records import AnyRecord, MoveRecord
 from host.cycle.methods import closing, evacuate, evict, handover, migrate, surge
 from host.cycle.methods.method import Facts, Method
 from host.cycle.move import MethodName, Move
+from host.cycle.outcomes import outcome_of
 from host.cycle.report import GONE_CODES, Code, Refused
 from webhook_sdk import Decision, Outcome
 from webhook_sdk.wire import Intent
@@ -65,12 +66,11 @@ class Executor:
             self._count(replace(move, under_way=True, method=MethodName(kept.eviction.method)))
         if refused := _refusal_among(events):
             self.loop.admission_of(move.profile).note_failure(move, refused)
-        goes, code = evicted or bool(kept and kept.under_way), refused and refused.code.value
-        return Outcome(pod_uid=uid, evicted=goes, code=code), refused
+        return outcome_of(uid, refused, evicted=evicted or bool(kept and kept.under_way)), refused
 
     def refuse(self, move: Move, refused: Refused) -> Outcome:
         self.loop.journal.note(Declined(move.entry(), refused))
-        return Outcome(pod_uid=move.pod.uid, evicted=False, code=refused.code.value)
+        return outcome_of(move.pod.uid, refused)
 
     def resume(self) -> None:
         """Takes each open move as far as it can go, and counts those that stay open."""
