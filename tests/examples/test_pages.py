@@ -26,7 +26,7 @@ def quoted(text):
 
 def test_the_protocols_examples_follow_the_schemas():
     messages = [json.loads(text) for text in blocks(page("protocol"), "json")]
-    assert len({message["kind"] for message in messages}) == 9
+    assert len({message["kind"] for message in messages}) == 11
     for message in messages:
         name = re.sub(r"(?<=.)(?=[A-Z])", "-", message["kind"]).lower()
         schema = load_schema(f"wire/v1/{name}")
@@ -115,7 +115,7 @@ def replacement_of(namespace, uid): return copies.get(uid)
 
 def test_the_moving_pages_policies_are_valid(cli):
     documents = blocks(page("moving-pods"), "yaml")
-    assert [cli("validate", cli.file(text), "--strict").err for text in documents] == ["", ""]
+    assert [cli("validate", cli.file(text), "--strict").err for text in documents] == [""] * 3
 
 
 def test_the_testing_pages_case_and_tests_pass(tmp_path):

@@ -3,11 +3,15 @@
 import json
 import shutil
 
+import msgspec
 import pytest
 import requests
 import yaml
 
+from host.calls.dispatch import Transports
+from host.net.network import Network
 from tests.examples.pages import blocks, move_port, shell, terminal
+from tests.host.cycle.methods.handovers import HandoverBench
 from tests.support.binaries import NODE_MODULES
 from tests.support.http import decisions
 from tests.support.policies import webhook_policy
@@ -133,5 +137,33 @@ def test_the_typescript_types_hold_a_whole_request(real_request, compile_project
     (folder / "server.ts").write_text(f"""
         import type {{ StrategyRequest }} from "./wire.ts";
         export const request: StrategyRequest = {json.dumps(real_request)};""")
+    status, output = compile_project(folder, "typescript")
+    assert status == 0, output
+
+
+def test_the_go_and_typescript_types_hold_a_handover(toolchain, compile_project, tmp_path):
+    with Network() as network:
+        bench = HandoverBench(Transports(network))
+        bench.run()
+    request = msgspec.json.encode(bench.requests[0]).decode()
+    write_project(folder := tmp_path / "mine", "go")
+    (folder / "main.go").write_text("""
+        package main
+        import ("encoding/json"; "os")
+        func main() {
+            var request HandoverRequest
+            if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil { panic(err) }
+            json.NewEncoder(os.Stdout).Encode([]any{request, HandoverResponse{UID: request.UID}})
+        }""")
+    echoed, reply = json.loads(shell("go run .", cwd=folder, env=toolchain("go"), input=request))
+    assert (echoed, reply["done"]) == (json.loads(request), False)
+
+    write_project(folder := tmp_path / "typescript", "typescript")
+    (folder / "server.ts").write_text(f"""
+        import type {{ HandoverRequest, HandoverResponse }} from "./wire.ts";
+        const request: HandoverRequest = {request};
+        const {{ apiVersion, uid }} = request;
+        export const reply: HandoverResponse =
+            {{ apiVersion, kind: "HandoverResponse", uid, done: request.phase === "Abort" }};""")
     status, output = compile_project(folder, "typescript")
     assert status == 0, output
