@@ -19,6 +19,7 @@ from host.cycle.report import API_CODES, Code, Eviction, Report
 from host.cycle.workloads import Workloads
 from host.policy.model import Policy
 from host.service.series import AsInGo, BoundedCounter
+from host.strategies.pods import HOURS_IN_A_MONTH
 from webhook_sdk.version import __version__
 
 MAX_EVICTION_SERIES = 2000
@@ -75,6 +76,14 @@ class Metrics:
         }
         build |= dict.fromkeys(("GoVersion", "GitBranch", "GitSha1"), "")
         self._gauge("build_info", "Always 1.", *build).labels(**build).set(1)
+        self._saving = self._gauge(
+            "saving_per_month", "A month's price of the nodes that are emptied and not yet removed."
+        )
+        self._removed = self._counter(
+            "removed_saving_per_month", "A month's price of the emptied nodes that were removed."
+        )
+        # By name, the hourly price of each node that is being emptied or kept empty.
+        self._emptied: dict[str, float] = {}
         self.open_moves = 0
         # Gives the policy in force, whose counters are to start at zero.
         self.policy: Callable[[], Policy | None] = lambda: None
@@ -101,6 +110,7 @@ class Metrics:
         for eviction in report.evictions:
             self._count_attempt("background" if eviction.in_progress else "success", eviction)
         self._count_workloads(report, snapshot)
+        self._count_saving(report, snapshot)
         if not report.dry_run:
             self._count_ended(report)
             self.open_moves = len(report.in_flight)
@@ -148,6 +158,19 @@ class Metrics:
         for record in map(snapshot.table.by_uid.get, uids):
             if record:
                 self._by_workload.count(*workloads.of(record.view).split("/", 1))
+
+    def _count_saving(self, report: Report, snapshot: Snapshot) -> None:
+        """A node is in the gain only while pods are on it, so we remember it until it reopens."""
+        if not self._emptied and not report.gain:
+            return
+        prices = {node.name: node.price for node in snapshot.nodes}
+        if not report.dry_run:
+            gone = sum(price for name, price in self._emptied.items() if name not in prices)
+            self._removed.inc(gone * HOURS_IN_A_MONTH)
+        closed = {name for group in report.groups if group.deadline for name in group.close_nodes}
+        names = {*(self._emptied.keys() & closed), *(report.gain.nodes if report.gain else ())}
+        self._emptied = {name: price for name in names if (price := prices.get(name))}
+        self._saving.set(sum(self._emptied.values()) * HOURS_IN_A_MONTH)
 
     def _count_attempt(self, result: str, entry: Eviction) -> None:
         self._attempts.count(result, entry.strategy, entry.profile, entry.namespace, entry.node)

@@ -10,7 +10,7 @@ from host.strategies.packing.mover import ANNOTATIONS, CANNOT_CLOSE, Mover, chec
 from host.strategies.packing.removal import Removal
 from host.strategies.packing.steered import SteeredSearch
 from host.strategies.packing.unsteered import UnsteeredSearch
-from host.strategies.pods import belongs_to_node, first_few, seconds_since
+from host.strategies.pods import HOURS_IN_A_MONTH, belongs_to_node, first_few, seconds_since
 from webhook_sdk import (
     Args,
     ArgumentError,
@@ -41,6 +41,9 @@ class ConsolidateNodesArgs(Args, frozen=True, kw_only=True):
     """Younger nodes are not closed."""
     allow_spot: bool = False
     """Let pods move from on-demand nodes to spot nodes."""
+    min_saving_per_move: Annotated[float, Meta(ge=0)] = 0
+    """A node stays unless its price for a month is at least this much for each pod that has to
+    move. Above 0, a node that has no price stays too."""
 
     def __post_init__(self) -> None:
         check_age("minNodeAge", self.min_node_age)
@@ -80,7 +83,7 @@ class _Survey:
     def __init__(
         self, request: StrategyRequest, args: ConsolidateNodesArgs, removal: Removal
     ) -> None:
-        self._removal = removal
+        self._removal, self._min_saving = removal, args.min_saving_per_move
         self._request, self._min_age = request, parse_duration(args.min_node_age)
         ceilings = _DEFAULT_CEILINGS | args.max_utilization
         mover = self._mover = Mover(request, ceilings, allow_spot=args.allow_spot)
@@ -183,6 +186,10 @@ class _Survey:
             shown = f"{shown} ({fixed.namespace}/{fixed.name})"
         elif any(map(self._removal.may_have_moved, pods)):
             cause = "holding pods that may just have moved"
+        elif self._min_saving and node.price is None:
+            cause = "without the price that minSavingPerMove needs"
+        elif round((node.price or 0) * HOURS_IN_A_MONTH / len(pods), 6) < self._min_saving:
+            cause = "saving less than minSavingPerMove"
         else:
             return False
         self._staying[cause].append(shown)

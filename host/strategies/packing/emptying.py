@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import median
 
 from host.strategies.packing.mover import Mover, total
 from host.strategies.pods import cost_of, gpus
@@ -12,8 +13,14 @@ from webhook_sdk import Budget, Node, NodeSet, Pod
 _MILLICORES_FOR_A_GPU = 32_000
 # A plan that frees 1% more may take 3% more moves.
 _MOVES_FOR_GAIN = 3
+# With prices the saving comes first, since minSavingPerMove says what a move is worth.
+_MOVES_FOR_SAVING = 20
+# So many blends of CPU and memory are tried, as either may run out first.
+_BLENDS = 16
 # A search ends after this many landings, and so many more for each pod that it hopes to move.
 _TRIES, _TRIES_FOR_A_POD = 8000, 4
+# With prices it also matters which nodes go, so a search is this many times as long.
+_PATIENCE_WITH_PRICES = 3
 
 
 @dataclass
@@ -53,6 +60,7 @@ class Allowance:
 class Sources:
     """The nodes whose pods can all go, with those that free the most for each move first.
 
+    With prices, those come first that save the most for the room that they take away.
     `targets` are the nodes in use, which include the sources.
     """
 
@@ -60,21 +68,33 @@ class Sources:
         self, mover: Mover, pods: dict[str, list[Pod]], targets: NodeSet, allowance: Allowance
     ) -> None:
         self.targets, self.allowance = targets, allowance
-        self.worth = {name: _worth(mover.layout.nodes[name]) for name in pods}
-
-        def price(name: str) -> tuple[float, ...]:
-            cost = sum(map(cost_of, pods[name]))
-            load = sum(mover.size(pod)[1] for pod in pods[name])
-            return cost / self.worth[name], len(pods[name]) / self.worth[name], load
-
-        self.pods = {name: mover.in_order(pods[name]) for name in sorted(pods, key=price)}
+        nodes = [mover.layout.nodes[name] for name in pods]
+        self.is_priced = any(node.price is not None for node in nodes)
+        self.worth = _prices(nodes) if self.is_priced else {n.name: _size(n) for n in nodes}
+        self._shapes = {node.name: _shape(node) for node in nodes}
+        self._cost = {name: sum(map(cost_of, pods[name])) / self.worth[name] for name in pods}
         self._room = {name: mover.room_on(name) for name in targets}
+        self._spare = Counter[str]()
+        for room in self._room.values():
+            self._spare.update(room)
         # Emptying a node takes its own room away, and as much as its pods need.
         self._loss = {name: total(pods[name]) + Counter(self._room[name]) for name in pods}
+
+        def effort(name: str) -> tuple[float, ...]:
+            load = sum(mover.size(pod)[1] for pod in pods[name])
+            return self._cost[name], len(pods[name]) / self.worth[name], load
+
+        order = sorted(pods, key=effort)
+        if self.is_priced:
+            order = self._most_saving(order)
+        self.pods = {name: mover.in_order(pods[name]) for name in order}
         self.hoped = self.within_free_room(self.pods)
         soon = self.affordable(self.hoped)
+        self.patience = _PATIENCE_WITH_PRICES if self.is_priced else 1
         self.most_tries = (
-            mover.tries + _TRIES + _TRIES_FOR_A_POD * sum(len(pods[name]) for name in soon)
+            mover.tries
+            + _TRIES * self.patience
+            + _TRIES_FOR_A_POD * sum(len(pods[name]) for name in soon)
         )
 
     def affordable(self, names: Iterable[str]) -> list[str]:
@@ -87,15 +107,33 @@ class Sources:
             found.append(name)
         return found
 
+    def dearest_first(self, names: Iterable[str]) -> list[str]:
+        """A ranker's costs count before prices do. Without prices, the order stays."""
+        if not self.is_priced:
+            return list(names)
+        return sorted(names, key=lambda name: (self._cost[name], -self.worth[name]))
+
+    def assorted(self, names: Sequence[str]) -> Sequence[str]:
+        """With prices, the first node of each size, then the second, and so on.
+
+        Their order keeps alike nodes together, and swapping those for each other gains nothing.
+        """
+        if not self.is_priced:
+            return names
+        seen, turns = Counter[tuple[int, int]](), {}
+        for name in names:
+            seen[self._shapes[name]] += 1
+            turns[name] = seen[self._shapes[name]]
+        return sorted(names, key=turns.__getitem__)
+
     def merit(self, names: Collection[str]) -> float:
-        gain = sum(self.worth[name] for name in names)
-        return float(gain**_MOVES_FOR_GAIN / max(sum(len(self.pods[name]) for name in names), 1))
+        moves = max(sum(len(self.pods[name]) for name in names), 1)
+        root = _MOVES_FOR_SAVING if self.is_priced else _MOVES_FOR_GAIN
+        return float(self._gain(names) / moves ** (1 / root))
 
     def within_free_room(self, names: Iterable[str]) -> list[str]:
         """Those of the nodes that could be emptied if pods could be cut up."""
-        spare, chosen = Counter[str](), []
-        for room in self._room.values():
-            spare.update(room)
+        spare, chosen = self._spare.copy(), []
         for name in names:
             loss = self._loss[name]
             if all(spare[resource] >= amount for resource, amount in loss.items()):
@@ -103,8 +141,51 @@ class Sources:
                 chosen.append(name)
         return chosen
 
+    def _gain(self, names: Iterable[str]) -> float:
+        return math.fsum(self.worth[name] for name in names)
 
-def _worth(node: Node) -> int:
+    def _most_saving(self, names: Sequence[str]) -> list[str]:
+        """The best order uses up CPU and memory together. Nodes come in few types, so no one weight
+        may do that. Its last nodes are therefore also chosen by CPU alone, and by memory alone."""
+
+        def saving(order: Iterable[str]) -> float:
+            return self._gain(self.within_free_room(order))
+
+        orders = [self._by_saving_for_room(names, step / _BLENDS) for step in range(_BLENDS + 1)]
+        best = max(orders, key=saving)
+        taken = self.within_free_room(best)
+        cuts = dict.fromkeys(len(taken) * step // _BLENDS for step in reversed(range(_BLENDS)))
+        ends = orders[0], orders[-1]
+        blends = (list(dict.fromkeys(taken[:cut] + end)) for cut in cuts for end in ends)
+        return max(best, *blends, key=saving)
+
+    def _by_saving_for_room(self, names: Iterable[str], cpu_weight: float) -> list[str]:
+        for_cpu = cpu_weight / max(self._spare["cpu"], 1)
+        for_memory = (1 - cpu_weight) / max(self._spare["memory"], 1)
+
+        def room_for_saving(name: str) -> tuple[float, float]:
+            loss = self._loss[name]
+            room = for_cpu * loss["cpu"] + for_memory * loss["memory"]
+            return self._cost[name], room / self.worth[name]
+
+        return sorted(names, key=room_for_saving)
+
+
+def _prices(nodes: Sequence[Node]) -> dict[str, float]:
+    """A node with no price is ranked as if it cost what is usual for its size. None is zero."""
+    usual = median(node.price / _size(node) for node in nodes if node.price is not None)
+    return {
+        node.name: max(usual * _size(node) if node.price is None else node.price, 1e-9)
+        for node in nodes
+    }
+
+
+def _shape(node: Node) -> tuple[int, int]:
+    """The memory is in GiB, since nodes of one type differ by a few pages."""
+    return node.allocatable.get("cpu", 0), node.allocatable.get("memory", 0) >> 30
+
+
+def _size(node: Node) -> float:
     """A node with GPUs is bought for them."""
     size = node.allocatable
     return gpus(size) * _MILLICORES_FOR_A_GPU or max(size.get("cpu", 0), 1)

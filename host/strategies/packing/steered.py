@@ -11,7 +11,7 @@ from webhook_sdk import Pod
 _MOVES_AHEAD = 3000
 _SHAKES = 100
 # A shake changes the fate of nodes among so many on each side of the last one that is emptied.
-_MARGIN = 20
+_MARGIN, _MARGIN_WITH_PRICES = 20, 30
 _TARGETS_REPACKED = 6
 
 
@@ -26,9 +26,10 @@ class SteeredSearch:
         self._mover, self._layout, self._sources = mover, mover.layout, sources
         self._emptied: set[str] = set()
         self._budget = len(sources.affordable(sources.pods))
-        moves = accumulate(len(sources.pods[name]) for name in sources.hoped)
+        hoped = sources.dearest_first(sources.hoped)
+        moves = accumulate(len(sources.pods[name]) for name in hoped)
         ahead = max(sum(count <= _MOVES_AHEAD for count in moves), self._budget)
-        self._soon, self._later = sources.hoped[:ahead], sources.hoped[ahead:]
+        self._soon, self._later = hoped[:ahead], hoped[ahead:]
         self._targets = sources.targets - self._layout.nodes.named(self._later)
 
     def run(self) -> list[Emptying]:
@@ -42,7 +43,7 @@ class SteeredSearch:
         names = self._in_order(emptied=True)
         places = {p.uid: self._layout.node_of(p) for name in names for p in sources.pods[name]}
         undo()
-        return self._replay(sources.affordable(names), places)
+        return self._replay(sources.affordable(sources.dearest_first(names)), places)
 
     def _improve(self, undo: Callable[[], None]) -> None:
         """For a plan that reaches the point where room runs out."""
@@ -54,7 +55,7 @@ class SteeredSearch:
             self._pack(sources.within_free_room(name for name in sources.pods if name not in kept))
         self._add_each(sources.pods)
         chance = random.Random(0)
-        for _ in range(_SHAKES):
+        for _ in range(_SHAKES * sources.patience):
             if self._mover.tries < sources.most_tries:
                 self._shake(chance)
         self._add_each(sources.pods)
@@ -102,11 +103,14 @@ class SteeredSearch:
 
     def _shake(self, chance: random.Random) -> None:
         """Keep some nodes, empty another and repack a few. Take it back if the plan got worse."""
-        emptied, others = self._in_order(emptied=True), self._in_order(emptied=False)[:_MARGIN]
+        emptied, assorted = self._in_order(emptied=True), self._sources.assorted
+        margin = _MARGIN_WITH_PRICES if self._sources.is_priced else _MARGIN
+        others = assorted(self._in_order(emptied=False))[:margin]
         if not others:
             return
         undo, merit = self._layout.checkpoint(), self._sources.merit(self._emptied)
-        kept = chance.sample(emptied[-_MARGIN:], min(len(emptied), chance.randint(0, 2)))
+        last = assorted(emptied[::-1])[:margin][::-1]
+        kept = chance.sample(last, min(len(emptied), chance.randint(0, 2)))
         for name in kept:
             self._keep(name)
         targets = list(self._targets - self._layout.nodes.named(self._emptied))

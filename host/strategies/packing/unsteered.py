@@ -31,6 +31,7 @@ class UnsteeredSearch:
         """
         sources, size = self._sources, self._mover.size
         orders = (
+            *([sources.dearest_first(sources.pods)] if sources.is_priced else []),
             list(sources.pods),
             sorted(sources.pods, key=self._largest.__getitem__),
             sorted(sources.pods, key=lambda n: sum(size(p)[1] ** 2 for p in sources.pods[n])),
