@@ -22,3 +22,7 @@ class StrategyError(Exception):
 
 class PlacementUnknownError(Exception):
     """Where a pod would land cannot be told."""
+
+
+class PreemptedError(Exception):
+    """An urgent run is waiting, so the cycle ends here. Its other strategies are run later."""

@@ -42,6 +42,13 @@ class Stop:
     def __init__(self) -> None:
         self.requested = False
 
+    def sleep(self, seconds: float) -> bool:
+        """Returns False if it was cut short."""
+        deadline = time.monotonic() + seconds
+        while not self.requested and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, self.POLL_SECONDS))
+        return not self.requested
+
     def wait_for(self, future: Future[T], timeout: float = float("inf")) -> T:
         """The future's result. Raises StoppedError or TimeoutError, having cancelled it."""
         deadline = time.monotonic() + timeout

@@ -6,7 +6,7 @@ The names in `__all__` are the public API, with `webhook_sdk.testing`. Other mod
 from msgspec import Meta
 
 from webhook_sdk.conform import ArgumentError
-from webhook_sdk.decisions import Plan, State, Summary, evict, eviction_order, keep
+from webhook_sdk.decisions import Plan, RunAgain, State, Summary, evict, eviction_order, keep
 from webhook_sdk.durations import Duration, parse_duration
 from webhook_sdk.fit import Fit
 from webhook_sdk.functions import (
@@ -83,7 +83,8 @@ __all__ = [
     "NodeSelectorTerm", "NodeSet", "NotYet", "Objection", "Outcome", "Owner", "PastDecision",
     "Plan", "Pod", "PodAffinity", "PodAffinityTerm", "PodIndex", "PreferredTerm",
     "ProposedEviction",
-    "RankRequest", "RankResponse", "Ranker", "Requirement", "State", "Strategy", "StrategyRequest",
+    "RankRequest", "RankResponse", "Ranker", "Requirement", "RunAgain",
+    "State", "Strategy", "StrategyRequest",
     "StrategyResponse", "Summary", "Taint", "Toleration", "TopologySpreadConstraint", "Totals",
     "UsageQuery", "Veto", "VetoRequest", "VetoResponse", "WeightedPodAffinityTerm", "Workload",
     "evict", "eviction_order", "handover", "keep", "migration", "parse_duration", "ranker",

@@ -62,6 +62,13 @@ class State:
     value: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class RunAgain:
+    """Yield one to be called again after so many seconds, as while a solver is still working."""
+
+    after_seconds: float
+
+
 def keep(pod: Pod, reason: str) -> Objection:
     """A veto's objection to evicting a pod."""
     return Objection(pod_uid=pod.uid, reason=reason)
@@ -86,7 +93,7 @@ class Plan:
     def __init__(self, request: StrategyRequest) -> None:
         self.decisions: list[Decision] = []
         self.warnings: list[str] = []
-        self.others: list[Group | State | Summary] = []
+        self.others: list[Group | State | Summary | RunAgain] = []
         self.already_evicted = frozenset(o.pod_uid for o in request.outcomes if o.evicted)
         self.goals: dict[str, int] = {}
         self.caps: dict[str, int] = {}
@@ -154,7 +161,7 @@ class Plan:
         self.decisions.append(decision)
         return True
 
-    def add(self, *parts: Decision | Group | State | Summary) -> None:
+    def add(self, *parts: Decision | Group | State | Summary | RunAgain) -> None:
         """Add what a strategy with no Plan would yield. Decisions are added as they are."""
         for part in parts:
             if isinstance(part, Decision):

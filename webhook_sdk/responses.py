@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from webhook_sdk.decisions import Plan, State, Summary
+from webhook_sdk.decisions import Plan, RunAgain, State, Summary
 from webhook_sdk.wire import (
     API_VERSION,
     CLOSE_NODES,
@@ -12,6 +12,7 @@ from webhook_sdk.wire import (
     MAX_LOAD,
     PERIODIC,
     REPLAN,
+    RUN_AGAIN,
     SPREAD,
     STATE,
     SUMMARY,
@@ -21,11 +22,12 @@ from webhook_sdk.wire import (
     StrategyResponse,
 )
 
-Part = Decision | Group | State | Summary
+Part = Decision | Group | State | Summary | RunAgain
 
 _CAUSES = {
     GROUPS: "the request does not allow them",
     STATE: "the registration's scope is not Cluster",
+    RUN_AGAIN: "the registration's scope is not Cluster",
     CLOSE_NODES: "the policy lacks moves.closeNodes or mayCloseNodes",
 }
 # By capability, the fields that only refine a decision, as they are when left out.
@@ -52,6 +54,7 @@ def strategy_response(
     What only refines a decision is left out. Without groups or state the strategy would do harm.
     """
     allowed, decisions, groups, state, summary = request.capabilities, [], {}, None, None
+    run_again = None
     for part in parts:
         match part:
             case Decision():
@@ -62,12 +65,15 @@ def strategy_response(
                 state = part.value
             case Summary():
                 summary = part.text
+            case RunAgain():
+                run_again = part.after_seconds
     for name in (decision.group for decision in decisions):
         if name is not None and name not in groups:
             groups[name] = Group(name=name)
     needs = {
         GROUPS: bool(groups),
         STATE: state is not None,
+        RUN_AGAIN: run_again is not None,
         CLOSE_NODES: any(group.close_nodes for group in groups.values()),
     }
     for capability in (name for name, used in needs.items() if used and name not in allowed):
@@ -87,4 +93,5 @@ def strategy_response(
         groups=tuple(groups.values()) or None,
         state=state,
         summary=summary if SUMMARY in allowed else None,
+        run_again_after_seconds=run_again,
     )

@@ -22,6 +22,7 @@ SUMMARY: Final = "summary"
 CLOSE_NODES: Final = "closeNodes"
 MAKE_ROOM_FOR: Final = "makeRoomFor"
 PERIODIC: Final = "periodic"
+RUN_AGAIN: Final = "runAgainAfterSeconds"
 
 # Shared by the host and the SDK's server, so that neither sends what the other turns away.
 MAX_REQUEST_BYTES: Final = 512 * 2**20
@@ -119,7 +120,8 @@ class Cause(Record, frozen=True, kw_only=True):
     change of nodes. RunAgain if the strategy has asked for it. FollowUp if something that held its
     decisions back has changed."""
     nodes: tuple[str, ...] = ()
-    """The nodes that the trigger named, or that have changed."""
+    """The nodes that the trigger named, or that have changed. RunAgain and FollowUp repeat the
+    `nodes` and `data` of the call that they follow."""
     data: Mapping[str, Any] = {}
     """The `data` of the trigger's body."""
 
@@ -295,6 +297,9 @@ class StrategyResponse(
     summary: str | None = None
     """One sentence on what the strategy saw, for the report and `explain`. The host keeps the
     first 512 characters. Needs the `summary` capability."""
+    run_again_after_seconds: Annotated[float, Meta(ge=0)] | None = None
+    """Asks to be called again after so long, with the cause RunAgain. The host waits from 1 to
+    3,600 seconds. Needs the `runAgainAfterSeconds` capability."""
 
 
 class ProposedEviction(Record, frozen=True, kw_only=True):

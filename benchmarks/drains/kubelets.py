@@ -14,6 +14,8 @@ from benchmarks.cluster_file import Json
 from tests.support.control_plane import ControlPlane
 from tests.support.timeline import app_of, is_live, is_ready
 
+STOP_SECONDS = 1
+
 
 @asynccontextmanager
 async def session_for(plane: ControlPlane) -> AsyncIterator[aiohttp.ClientSession]:
@@ -34,7 +36,7 @@ def path_of(pod: Json) -> str:
 
 
 class Kubelets:
-    """A pod is Ready `start_seconds` after it has a node, and is gone as soon as it is evicted."""
+    """A pod is Ready `start_seconds` after it has a node, and takes a second to shut down."""
 
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session, self.start_seconds = session, 0.0
@@ -78,6 +80,9 @@ class Kubelets:
     async def _tend(self, pod: Json) -> None:
         same = {"uid": pod["metadata"]["uid"]}
         if not is_live(pod):
+            # A budget counts an evicted name as disrupted for two minutes, unless its controller
+            # sees the pod terminating before a StatefulSet has given the name to a new one.
+            await asyncio.sleep(STOP_SECONDS)
             options = {"gracePeriodSeconds": 0, "preconditions": same}
             await (await self._session.delete(path_of(pod), json=options)).read()
             return

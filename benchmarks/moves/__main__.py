@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, table
 from benchmarks.hardware import describe_hardware
-from benchmarks.moves import admission, landing, room, saving, surge
+from benchmarks.moves import admission, landing, room, saving, spot_wave, surge
 from benchmarks.moves.stage import Options
 from benchmarks.progress import say
 
@@ -16,6 +16,7 @@ PARTS = {
     "surge": surge.measure,
     "landing": landing.measure,
     "admission": admission.measure,
+    "spot-wave": spot_wave.measure,
     "saving": saving.measure,
 }
 

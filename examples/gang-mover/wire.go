@@ -38,7 +38,8 @@ type Cause struct {
 	// change of nodes. RunAgain if the strategy has asked for it. FollowUp if something that
 	// held its decisions back has changed.
 	Kind string `json:"kind"`
-	// The nodes that the trigger named, or that have changed.
+	// The nodes that the trigger named, or that have changed. RunAgain and FollowUp repeat the
+	// `nodes` and `data` of the call that they follow.
 	Nodes []string `json:"nodes"`
 	// The `data` of the trigger's body.
 	Data map[string]any `json:"data"`
@@ -751,6 +752,9 @@ type StrategyResponse struct {
 	// One sentence on what the strategy saw, for the report and `explain`. The host keeps the
 	// first 512 characters. Needs the `summary` capability.
 	Summary string `json:"summary,omitzero"`
+	// Asks to be called again after so long, with the cause RunAgain. The host waits from 1 to
+	// 3,600 seconds. Needs the `runAgainAfterSeconds` capability.
+	RunAgainAfterSeconds *float64 `json:"runAgainAfterSeconds,omitzero"`
 }
 
 // A mark that keeps pods off a node unless they tolerate it.

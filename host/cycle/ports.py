@@ -168,3 +168,8 @@ class Ports:
     observer: Observer = field(default_factory=Observer)
     # Without one, time stands still at the `now` of the cycle.
     clock: Callable[[], datetime] | None = None
+    # Whether an urgent run is waiting, for which the cycle should end at its next decision.
+    must_yield: Callable[[], bool] = lambda: False
+    # Sleeps for some seconds, and returns False if it was cut short. The service has none, since
+    # it gives a strategy that asks to be run again another run.
+    wait: Callable[[float], bool] | None = None

@@ -285,6 +285,7 @@ class Report(Struct, kw_only=True, rename="camel"):
     def extend(self, later: "Report") -> None:
         self.evictions += later.evictions
         self.refusals += later.refusals
+        self.strategies += later.strategies
         self.in_flight = later.in_flight
         self.ended += later.ended
         self.groups = [group for group in self.groups if group.deadline is None] + later.groups

@@ -1,6 +1,8 @@
 """One run of one strategy: it is asked, and asked again while refusals change its plan."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
+from datetime import timedelta
 from functools import partial
 
 from msgspec.structs import replace
@@ -18,18 +20,21 @@ from host.cycle.move import MAX_REASON, Move
 from host.cycle.ports import Meter
 from host.cycle.report import Code, StrategyRun
 from host.cycle.wakeup import Awaited
-from host.errors import StrategyError
+from host.errors import PreemptedError, StrategyError
 from host.policy.model import Step
 from host.text import printable
 from webhook_sdk import Decision, Outcome, StrategyResponse
+from webhook_sdk.durations import parse_duration
 from webhook_sdk.goals import Tally
-from webhook_sdk.wire import REPLAN, STATE
+from webhook_sdk.wire import REPLAN, RUN_AGAIN, STATE
 
 MAX_ROUNDS = 10
 # Of the decisions that count toward a goal. Each costs a prediction, a veto's verdict or a request.
 MAX_FAILED_TRIES = 5000
 MAX_WARNINGS = 20
 MAX_SUMMARY = 512
+# The bounds of `runAgainAfterSeconds`, and how often a run that is on its own follows it.
+SOONEST_RUN, LATEST_RUN, MAX_RUNS_AGAIN = 1, 3600, 30
 
 
 class Rounds:
@@ -47,30 +52,28 @@ class Rounds:
         # What would let its refused decisions go ahead.
         self.awaited = Awaited()
         self._outcomes: dict[str, Outcome] = {}
-        self._failed_tries = 0
+        # In seconds, if its latest reply has asked for another run.
+        self.run_again_after: float | None = None
+        self._number = self._failed_tries = 0
         # The latest that a round gave.
         self._summary: str | None = None
         self._state: str | None = None
 
-    def run(self, meter: Meter) -> None:
-        """A failure goes into the report."""
+    def run(self, meter: Meter, wait: Callable[[float], bool] | None) -> None:
+        """A failure goes into the report. Raises PreemptedError."""
         journal, step, profile = self._journal, self._step, self._selection.profile.name
-        number, content = 0, self._content
         try:
             query = step.settings.usage
             self._selection.model.usage = meter.measure(query) if query else None
             self._requests.add_load(self._warn)
-            for number in range(1, MAX_ROUNDS + 1):
-                if not self._round(number):
-                    break
-            else:
-                self._warn(
-                    f"still refused after {MAX_ROUNDS} rounds; the rest waits for the next cycle"
-                )
+            self._ask_in_rounds()
+            if wait:
+                self._await_answer(wait)
         except StrategyError as error:
+            self.run_again_after = None
             journal.error(profile, step.name, str(error))
-        if self._state is not None:
-            strategy_state.remember(content, self._label, self._state)
+        finally:
+            self._remember_state()
         for note in self._cooldowns.finish(self._requests.records):
             self._warn(note)
         count = len(self._requests.candidates)
@@ -79,10 +82,40 @@ class Rounds:
                 profile=profile,
                 strategy=step.name,
                 candidates=count,
-                rounds=number,
+                rounds=self._number,
                 summary=self._summary,
             )
         )
+
+    def _ask_in_rounds(self) -> None:
+        for self._number in range(1, MAX_ROUNDS + 1):
+            if not self._round(self._number):
+                return
+        self._warn(f"still refused after {MAX_ROUNDS} rounds; the rest waits for the next cycle")
+
+    def _await_answer(self, wait: Callable[[float], bool]) -> None:
+        """A plan or a single run has no later run, so it waits for a strategy that asks for one."""
+        limit = self._selection.policy.document.safety.max_snapshot_age
+        seconds_left, requests = parse_duration(limit), self._requests
+        for _ in range(MAX_RUNS_AGAIN):
+            if (seconds := self.run_again_after) is None or self._outcomes:
+                return
+            if (seconds_left := seconds_left - seconds) < 0 or not wait(seconds):
+                break
+            self._remember_state()
+            later = self._calls.now + timedelta(seconds=seconds)
+            self._calls = dataclasses.replace(self._calls, now=later)
+            requests.cause = replace(requests.cause, kind="RunAgain")
+            self._ask_in_rounds()
+        if self.run_again_after is not None and not self._outcomes:
+            self._warn(
+                f"it still asks to be run again, and this run waits at most {MAX_RUNS_AGAIN} times "
+                f"and for {limit} (safety.maxSnapshotAge)"
+            )
+
+    def _remember_state(self) -> None:
+        if self._state is not None:
+            strategy_state.remember(self._content, self._label, self._state)
 
     def _round(self, number: int) -> bool:
         """Returns whether another round should follow."""
@@ -100,6 +133,10 @@ class Rounds:
         given = next((reply.state for reply in replies if reply.state is not None), None)
         if given is not None and STATE not in allowed:
             raise StrategyError("it gave a state, which needs scope Cluster")
+        asked = replies[0].run_again_after_seconds if RUN_AGAIN in allowed else None
+        if asked is None and any(reply.run_again_after_seconds is not None for reply in replies):
+            raise StrategyError("it gave runAgainAfterSeconds, which needs scope Cluster")
+        self.run_again_after = None if asked is None else min(max(asked, SOONEST_RUN), LATEST_RUN)
         new_state = self._state if given is None else strategy_state.encoded(given)
         if summaries := dict.fromkeys(reply.summary for reply in replies if reply.summary):
             self._summary = printable("; ".join(summaries), MAX_SUMMARY)
@@ -153,6 +190,9 @@ class Rounds:
         surprised = self._start_groups([proposals.pop(name) for name in closing])
         self._limits.expect([move for move in moves if move.decision.group is None])
         for move in moves:
+            # The first decision is always tried, so that urgent runs cannot starve a strategy.
+            if self._outcomes and self._executor.loop.must_yield():
+                raise PreemptedError
             if move.decision.group in proposals:
                 surprised |= self._start_groups([proposals.pop(move.decision.group)])
             if not needed(move):
@@ -165,11 +205,14 @@ class Rounds:
             surprised |= outcome.code is not None and not move.decision.expect_refusal
             if outcome.evicted:
                 tally.count(move.decision.counts_toward or {})
-            elif outcome.code == Code.DISRUPTION_BUDGET:
-                self._cooldowns.blocked_by_budget(move)
-            if not outcome.evicted and outcome.code:
-                self._limits.await_room(move, Code(outcome.code), self.awaited)
+            elif outcome.code:
+                self._note_refusal(move, Code(outcome.code))
         return surprised
+
+    def _note_refusal(self, move: Move, code: Code) -> None:
+        if code is Code.DISRUPTION_BUDGET:
+            self._cooldowns.blocked_by_budget(move)
+        self._limits.await_room(move, code, self.awaited)
 
     def _start_groups(self, proposals: Sequence[Proposal]) -> bool:
         """Returns whether a member was refused."""

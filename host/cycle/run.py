@@ -42,6 +42,7 @@ from host.cycle.report import Report
 from host.cycle.rounds import Rounds
 from host.cycle.strategy_state import forget_removed_strategies
 from host.cycle.wakeup import Awaited, Wakeup
+from host.errors import PreemptedError
 from host.logs import Complaint
 from host.policy.model import Policy, Profile, Step
 from host.text import counted
@@ -61,6 +62,8 @@ class Extent:
     cause_of: Callable[[Profile, Step], Cause | None] = on_every_tick
     # What earlier cycles have used of its limits.
     spent: Spent = field(default_factory=Spent)
+    # The same of urgent strategies, if they do not share those limits.
+    spent_urgently: Spent | None = None
     # Predict landing nodes even where the placement check is off.
     always_predict: bool = False
     # The ledgers that this process used before a reload, whose marks are also its own.
@@ -97,12 +100,19 @@ def run_cycle(
         cycle.complain(topic, warning)
     cycle.resume()
     selections: dict[Profile, Selection] = {}
-    for profile, step in policy.strategies():
-        if cause := extent.cause_of(profile, step):
+    turns = [
+        (p, step, cause) for p, step in policy.strategies() if (cause := extent.cause_of(p, step))
+    ]
+    try:
+        for position, (profile, step, cause) in enumerate(turns):
+            if position and not turns[position - 1][0].drain and ports.must_yield():
+                raise PreemptedError
             with ports.observer.strategy(profile.name, step.name):
                 selections[profile] = cycle.select(profile, selections.get(profile))
                 extent.inspect(selections[profile], step)
                 cycle.run_strategy(selections[profile], step, cause)
+    except PreemptedError:
+        return cycle.finish(preempted=True)
     return cycle.finish()
 
 
@@ -124,7 +134,9 @@ class Cycle:
         ledger = self._ledger = Ledger(ports.ledger)
         predicts = extent.always_predict or policy.predicts
         self._model = Fork(snapshot, self._safety, predicts=predicts)
-        self._limits = Limits(policy, self._model, ledger, extent.spent, clock)
+        self._limits = Limits(
+            policy, self._model, ledger, extent.spent, extent.spent_urgently, clock
+        )
         report = Report(now=now, dry_run=ports.effects.dry)
         self._journal = Journal(report, PastDecisions(ledger, policy, now), publish, policy.drains)
         self._calls = Calls(ports.caller, now, ports.effects.dry)
@@ -188,17 +200,21 @@ class Cycle:
                 step, selection, limits, forecasts, self._costs[profile], self._ledger, cause
             )
             rounds = Rounds(step, requests, calls, executor, cooldowns)
-            rounds.run(self._ports.meter)
+            rounds.run(self._ports.meter, self._ports.wait)
         moves = self._journal.report.evictions
         left = {e.node for e in moves if (e.profile, e.strategy) == (profile.name, step.name)}
         self.complain(f"holdouts {label}", describe_holdouts(selection, step, left))
         if profile.drain:
             self._wakeup.open_moves.add(rounds.awaited)
-        elif self._policy.document.reactive.enabled and not calls.dry:
+        elif (self._policy.document.reactive.enabled or step.is_urgent) and not calls.dry:
             self._wakeup.refusals[profile.name, step.name] = rounds.awaited
+        if rounds.run_again_after and not calls.dry:
+            moment = self._clock() + rounds.run_again_after
+            self._wakeup.runs_again[profile.name, step.name] = moment
 
-    def finish(self) -> CycleResult:
+    def finish(self, *, preempted: bool = False) -> CycleResult:
         ledger, journal, model = self._ledger, self._journal, self._model
+        self._wakeup.preempted = preempted
         Groups(Executor(self.loop())).unblock()
         if outage := self._limits.unready_nodes.outage:
             journal.warn("", "", outage.message)
@@ -239,6 +255,7 @@ class Cycle:
             awaited=self._wakeup.open_moves,
             read_at=self._now,
             clock=self._clock,
+            must_yield=self._ports.must_yield,
         )
 
     def _selection(self, profile: Profile, earlier: Selection | None = None) -> Selection:

@@ -49,6 +49,10 @@ class Wakeup:
     open_moves: Awaited = field(default_factory=Awaited)
     # By profile and strategy, what would let its refused decisions go ahead.
     refusals: dict[tuple[str, str], Awaited] = field(default_factory=dict)
+    # By profile and strategy, when it has asked to be run again.
+    runs_again: dict[tuple[str, str], float] = field(default_factory=dict)
+    # The cycle ended early for an urgent run.
+    preempted: bool = False
     # A pause came after the open moves had had their turn, so another cycle must undo them.
     paused_late: bool = False
 

@@ -44,6 +44,10 @@ class Step:
         return self.target is BUILT_IN.get(self.name) or self.target in DRAINING
 
     @property
+    def is_urgent(self) -> bool:
+        return isinstance(self.target, Webhook) and self.target.urgent
+
+    @property
     def serves_requests(self) -> bool:
         """Whether people have asked for its moves, pod by pod."""
         return self.target is move_requested_pods
@@ -143,9 +147,14 @@ class Policy:
         return next(found, None)
 
     def strategies(self) -> Iterator[tuple[Profile, Step]]:
-        """In the order in which they run."""
-        yield from ((profile, step) for profile in self.profiles for step in profile.deschedule)
-        yield from ((profile, step) for profile in self.profiles for step in profile.balance)
+        """In the order in which they run. Urgent ones and the guard come first."""
+        return iter(self._in_order)
+
+    @cached_property
+    def _in_order(self) -> list[tuple[Profile, Step]]:
+        turns = [(profile, step) for profile in self.profiles for step in profile.deschedule]
+        turns += [(profile, step) for profile in self.profiles for step in profile.balance]
+        return sorted(turns, key=lambda turn: not (turn[1].is_urgent or turn[0].drain))
 
 
 def _first_for(pod: Pod, webhooks: Mapping[str, Step]) -> str:

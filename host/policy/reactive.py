@@ -1,5 +1,6 @@
 """The `reactive` section: which strategies run as soon as a node changes."""
 
+from collections.abc import Set
 from typing import Literal
 
 from host.policy.evictor_args import check_duration
@@ -7,11 +8,9 @@ from webhook_sdk import Args
 from webhook_sdk.durations import Duration
 
 NodeEvent = Literal[
-    "NodeAdded", "NodeTainted", "NodeUntainted", "NodeLabels", "NodeReadiness", "NodeSchedulability"
-]
-
-# What starts a run that is not of every strategy.
-RunEvent = NodeEvent | Literal["ReplacementReady", "RefusalCleared", "MoveRequested"]
+    "NodeAdded", "NodeTainted", "NodeUntainted", "NodeLabels", "NodeReadiness",
+    "NodeSchedulability", "NodeCondition",
+]  # fmt: skip
 
 # Each can give a pod a place to go that it lacked before.
 _NEW_ROOM: tuple[NodeEvent, ...] = (
@@ -39,6 +38,6 @@ class Reactive(Args, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         check_duration("debounce", self.debounce, positive=False)
 
-    def wakes(self, strategy: str, events: frozenset[RunEvent]) -> bool:
+    def wakes(self, strategy: str, events: Set[NodeEvent]) -> bool:
         wanted = self.subscriptions.get(strategy, _DEFAULTS.get(strategy, ()))
         return self.enabled and not events.isdisjoint(wanted)

@@ -178,6 +178,9 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
     """A JSON Schema for its args, which are checked against it when the policy loads."""
     may_close_nodes: bool = False
     """Let its groups close nodes, if `moves.closeNodes` is on."""
+    urgent: bool = False
+    """The strategy runs first, and waits behind no slow one. Cooldowns, `moves.maxClosedNodes` and
+    `safety.maxUnreadyNodes` do not hold it, and it starts no cooldown."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -214,6 +217,7 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
             "usage": self.usage,
             "objects": self.objects,
             "mayCloseNodes": self.may_close_nodes,
+            "urgent": self.urgent,
             "failurePolicy": self.failure_policy != "Fail",
             "dryRun": self.handover and self.dry_run,
         }

@@ -189,9 +189,8 @@ class Cluster:
             log.error("%s", fault)
         return report
 
-    def rehearse(self, scene: Scene) -> Report:
-        """A dry run in place of a real one, which so leaves that one's moves as they are."""
-        report, snapshot = scene.plan(), scene.snapshot
+    def noting_open_moves(self, report: Report, snapshot: Snapshot) -> Report:
+        """For a dry run in place of a real one, which so leaves that one's moves as they are."""
         if snapshot.closings or any(record.detached_by for record in snapshot.table.firsts):
             self.extent.complaints["dry run"].make(_STRANDED)
             report.warnings.append(Notice(message=_STRANDED))

@@ -68,6 +68,7 @@ class Scene:
             ),
             ReadOnlyLedger(sources.ledger),
             observer=transports.observer,
+            wait=transports.network.stop.sleep,
         )
         now = now or snapshot.taken_at or datetime.now(UTC)
         return cls(policy, snapshot, now, ports, extent or Extent(), sources.past_moves)

@@ -1,8 +1,8 @@
-"""The bodies of the API's answers. Each field's docstring describes it in schemas/openapi.json."""
+"""The bodies of the API's messages. Each field's docstring describes it in schemas/openapi.json."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import UNSET, UnsetType
 
@@ -11,6 +11,18 @@ from host.cluster.pause import Pause
 from webhook_sdk.shapes import Record
 
 RunState = Literal["Queued", "Running", "Finished", "Failed"]
+MAX_TRIGGER_BYTES = 64 * 1024
+
+
+class Trigger(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The optional body of a trigger, of at most 64 KiB."""
+
+    strategy: str | None = None
+    """Run only this strategy, in each profile that enables it."""
+    nodes: tuple[str, ...] = ()
+    """The strategy gets these as `cause.nodes`."""
+    data: Mapping[str, Any] = {}
+    """The strategy gets this as `cause.data`."""
 
 
 class RunSummary(Record, frozen=True, kw_only=True):

@@ -17,10 +17,20 @@ from host.kube.pausing import PauseSwitch
 from host.kube.reviews import DeniedError, Reviewer
 from host.logs import log
 from host.output.formats import as_json
-from host.service.answers import Failure, PauseState, RunList, Status, WebhookList
+from host.policy.model import Policy
+from host.service.answers import (
+    MAX_TRIGGER_BYTES,
+    Failure,
+    PauseState,
+    RunList,
+    Status,
+    Trigger,
+    WebhookList,
+)
 from host.service.forwarding import PIECE_BYTES, Peers, forward
-from host.service.queue import Run
+from host.service.queue import MAX_WAITING, QueueFullError
 from host.service.routes import Handler, Route
+from host.service.runs import Run
 from host.service.worker import Worker
 from host.text import printable
 from webhook_sdk.conform import suggest
@@ -59,14 +69,15 @@ class Api:
         async def handle(request: web.Request) -> web.StreamResponse:
             try:
                 request["caller"] = await self._check_caller(request, verb, resource)
-                if route is not Route.PAUSE:
+                if route not in (Route.PAUSE, Route.TRIGGER_RUN):
                     await _refuse_body(request)
                 elector = self._worker.elector
                 if elector and elector.term is None and route not in _WITHOUT_LEADER:
                     await elector.refresh()
                     if elector.term is None:
                         token = request.headers["Authorization"] if self._reviewer else None
-                        return await forward(self._peers, elector, request, token)
+                        body = await _trigger_body(request) if route is Route.TRIGGER_RUN else None
+                        return await forward(self._peers, elector, request, token, body)
                 return await handler(request)
             except DeniedError as error:
                 return _failure(error.status, str(error))
@@ -86,15 +97,16 @@ class Api:
 
     async def _trigger(self, request: web.Request) -> web.Response:
         _check_parameters(request, Route.TRIGGER_RUN)
-        profile = request.query.get("profile")
-        names = [known.name for known in self._worker.policies.current.profiles]
-        if profile is not None and profile not in names:
-            raise DeniedError(400, f"there is no profile {profile!r}; {suggest(profile, names)}")
+        profile, body = request.query.get("profile"), _trigger_in(await _trigger_body(request))
+        _check_names(self._worker.policies.current, profile, body.strategy)
         waiter: Future[Report | None] | None = Future() if _switch(request, "wait") else None
-        dry_run = _switch(request, "dryRun") or self._worker.schedule.dry_run
         if self._worker.cluster.transports.network.stop.requested:
             raise DeniedError(503, "the process is stopping")
-        run = self._worker.queue.submit("Trigger", dry_run=dry_run, profile=profile, waiter=waiter)
+        try:
+            dry_run = _switch(request, "dryRun")
+            run = self._worker.agenda.trigger(body, profile, waiter, dry_run=dry_run)
+        except QueueFullError:
+            raise DeniedError(429, f"{MAX_WAITING} runs are waiting; try again shortly") from None
         if waiter is None:
             return _json(run.describe(), 202, Location=f"/api/v1/runs/{run.id}")
         report = await asyncio.wrap_future(waiter)
@@ -169,6 +181,34 @@ def _check_parameters(request: web.Request, route: Route) -> None:
         if key not in known or len(request.query.getall(key)) > 1:
             advice = suggest(key, known) if known else "there are none"
             raise DeniedError(400, f"unknown or repeated parameter {key}; {advice}")
+
+
+def _check_names(policy: Policy, profile: str | None, strategy: str | None) -> None:
+    profiles = [known.name for known in policy.profiles if not known.drain]
+    if profile is not None and profile not in profiles:
+        raise DeniedError(400, f"there is no profile {profile!r}; {suggest(profile, profiles)}")
+    names = {s.name for p, s in policy.strategies() if not p.drain and profile in (None, p.name)}
+    if strategy is not None and strategy not in names:
+        whose = "no profile enables" if profile is None else f"{profile!r} does not enable"
+        raise DeniedError(400, f"{whose} {strategy!r}; {suggest(strategy, sorted(names))}")
+
+
+async def _trigger_body(request: web.Request) -> bytes:
+    try:
+        return await request.clone(client_max_size=MAX_TRIGGER_BYTES + 1).read()
+    except web.HTTPRequestEntityTooLarge:
+        raise DeniedError(413, f"the body may have {MAX_TRIGGER_BYTES:,} bytes") from None
+    except (web.RequestPayloadError, OSError) as error:
+        raise DeniedError(400, f"the body cannot be read: {error}") from None
+
+
+def _trigger_in(body: bytes) -> Trigger:
+    """An unknown key is refused, since it may be an attempt at a dry run."""
+    try:
+        return msgspec.json.decode(body.strip() or b"{}", type=Trigger)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        advice = "it takes strategy, nodes and data, and options go in the query string"
+        raise DeniedError(400, f"the body is no trigger ({error}); {advice}") from None
 
 
 async def _reason_in_body(request: web.Request) -> str:

@@ -80,11 +80,15 @@ def _leader(elector: Elector) -> Leader | None:
 
 
 async def forward(
-    peers: Peers, elector: Elector, request: web.Request, authorization: str | None
+    peers: Peers,
+    elector: Elector,
+    request: web.Request,
+    authorization: str | None,
+    body: bytes | None,
 ) -> web.StreamResponse:
     """Raises ClusterError."""
     headers = {"Authorization": authorization} if authorization else {}
-    async with _calling_leader(peers, elector, request, headers, None) as response:
+    async with _calling_leader(peers, elector, request, headers, body) as response:
         return await _relay(response, request)
 
 

@@ -13,5 +13,10 @@ def events_between(old: Node | None, new: Node) -> set[NodeEvent]:
         "NodeLabels": old.labels != new.labels,
         "NodeReadiness": old.ready != new.ready,
         "NodeSchedulability": old.unschedulable != new.unschedulable,
+        "NodeCondition": _conditions(old) != _conditions(new),
     }
     return {event for event, did in happened.items() if did}
+
+
+def _conditions(node: Node) -> set[tuple[str, str, str]]:
+    return {(condition.type, condition.status, condition.reason) for condition in node.conditions}

@@ -35,7 +35,10 @@ def run_once(
             server = listening(serving, Certificate(serving).context, routes)
             stack.enter_context(cluster.transports.network.loop.entered(server))
         with short_collections(), cluster.transports.observer.cycle():
-            return cluster.rehearse(cluster.scene(policy)) if dry_run else cluster.evict(policy)
+            if not dry_run:
+                return cluster.evict(policy)
+            scene = cluster.scene(policy)
+            return cluster.noting_open_moves(scene.plan(), scene.snapshot)
 
 
 def run_service(

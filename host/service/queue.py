@@ -1,117 +1,104 @@
-"""The one queue that the timer, the trigger and node events feed."""
+"""The one queue that the timer, the trigger and all events feed."""
 
 import threading
 import time
-import uuid
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
 from host.cycle.report import Report
-from host.policy.reactive import RunEvent
-from host.service.answers import RunState, RunSummary
+from host.policy.reactive import NodeEvent
+from host.service.runs import NO_TRIGGER, Order, Run
 
 KEPT_RUNS = 20
 KEPT_ENTRIES = 1000
 LONGEST_DEBOUNCE = 10
+# Triggers with different bodies are never merged, so only so many runs may wait.
+MAX_WAITING = 200
+# After so many urgent runs in a row, an ordinary one that is waiting gets a turn.
+MAX_URGENT_IN_A_ROW = 20
 
 
-@dataclass(eq=False)
-class Run:
-    dry_run: bool
-    profile: str | None
-    # Empty for a run of every strategy.
-    events: frozenset[RunEvent]
-    queued: float
-    not_before: float = 0
-    causes: set[str] = field(default_factory=set)
-    id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    state: RunState = "Queued"
-    # The keys of these two are fields of RunSummary.
-    times: dict[str, Any] = field(default_factory=lambda: {"queued_at": datetime.now(UTC)})
-    outcome: dict[str, Any] = field(default_factory=dict)
-    # Only those who wait get the whole report. What is kept is cut, to bound memory.
-    waiters: list[Future[Report | None]] = field(default_factory=list)
-    report: Report | None = None
-
-    @property
-    def resumes_only(self) -> bool:
-        return self.events == {"ReplacementReady"}
-
-    def describe(self) -> RunSummary:
-        return RunSummary(
-            id=self.id,
-            state=self.state,
-            causes=sorted(self.causes),
-            dry_run=self.dry_run,
-            profile=self.profile,
-            events=sorted(self.events),
-            **self.times,
-            **self.outcome,
-        )
+class QueueFullError(Exception):
+    pass
 
 
 class RunQueue:
-    """Safe for any thread. Equal requests that are still waiting are one run."""
+    """Safe for any thread."""
 
     def __init__(self, min_gap: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._min_gap, self._clock = min_gap, clock
         self._changed = threading.Condition()
         self._waiting: list[Run] = []
         self._started: deque[Run] = deque(maxlen=KEPT_RUNS)
-        self._evicting_may_start = float("-inf")
+        self._evicting_may_start, self._urgent_in_a_row = float("-inf"), 0
 
     def submit(
         self,
         cause: str,
+        order: Order,
         *,
-        dry_run: bool,
-        profile: str | None = None,
-        events: frozenset[RunEvent] = frozenset(),
+        events: Mapping[str, set[NodeEvent]] = {},
         debounce: float = 0,
         waiter: Future[Report | None] | None = None,
     ) -> Run:
+        """Raises QueueFullError, but only for a trigger with a body."""
         with self._changed:
-            now, key = self._clock(), (dry_run, profile, bool(events))
-            run = next(
-                (r for r in self._waiting if (r.dry_run, r.profile, bool(r.events)) == key), None
-            )
-            if run is None:
-                self._waiting.append(run := Run(dry_run, profile, events, now))
-            run.causes, run.events = run.causes | {cause}, run.events | events
+            now, unbegun = self._clock(), (run for run in self._waiting if not run.progress)
+            if (run := next((run for run in unbegun if run.order == order), None)) is None:
+                alike = sum(other.order.urgent == order.urgent for other in self._waiting)
+                if alike >= MAX_WAITING and order.trigger != NO_TRIGGER:
+                    raise QueueFullError
+                self._waiting.append(run := Run(order, now))
+            run.causes = run.causes | {cause}
+            for node, happened in events.items():
+                run.events[node] = run.events.get(node, set()) | happened
             run.not_before = min(now + debounce, run.queued + LONGEST_DEBOUNCE * debounce)
             run.waiters += [waiter] if waiter else []
             self._changed.notify()
             return run
 
-    def take(self, patience: float) -> Run | None:
-        """The oldest run that may start, or None after waiting a little for one."""
+    def has_urgent(self) -> bool:
         with self._changed:
-            now = self._clock()
-            for run in self._waiting:
-                paced = not run.dry_run and not run.resumes_only
+            return any(r.order.urgent and r.not_before <= self._clock() for r in self._waiting)
+
+    def take(self, patience: float) -> Run | None:
+        """The next run that may start, or None after waiting a little for one."""
+        with self._changed:
+            now, urgent_first = self._clock(), self._urgent_in_a_row < MAX_URGENT_IN_A_ROW
+            for run in sorted(self._waiting, key=lambda run: run.order.urgent != urgent_first):
+                paced = run.order.is_paced and not run.progress
                 start = max(run.not_before, self._evicting_may_start if paced else now)
                 if start <= now:
-                    self._waiting.remove(run)
-                    self._started.append(run)
-                    run.state, run.times = "Running", {**run.times, "started_at": datetime.now(UTC)}
+                    self._start(run)
                     return run
                 patience = min(patience, start - now)
             self._changed.wait(patience)
             return None
 
+    def _start(self, run: Run) -> None:
+        self._waiting.remove(run)
+        self._started.append(run)
+        self._urgent_in_a_row = self._urgent_in_a_row + 1 if run.order.urgent else 0
+        run.state, run.times = "Running", {"started_at": datetime.now(UTC), **run.times}
+
+    def put_back(self, run: Run) -> None:
+        """A run that has made way goes on before the other ordinary ones."""
+        with self._changed:
+            self._started.remove(run)
+            self._waiting.insert(0, run)
+
     def finish(self, run: Run, result: Report | str) -> None:
         """`result` is the report, or why there is none."""
         report = result if isinstance(result, Report) else None
         with self._changed:
-            if not run.dry_run and not run.resumes_only:
+            if run.order.is_paced:
                 self._evicting_may_start = self._clock() + self._min_gap
-            run.outcome = _counts(report) if report else {"error": result}
+            run.outcome, run.progress = _counts(report) if report else {"error": result}, None
             run.report = report and msgspec.structs.replace(
                 report,
                 evictions=report.evictions[:KEPT_ENTRIES],
@@ -120,11 +107,12 @@ class RunQueue:
             run.times = {**run.times, "finished_at": datetime.now(UTC)}
             run.state = "Finished" if report else "Failed"
             waiters, run.waiters = run.waiters, []
-            for earlier in self._started if report and not run.dry_run else ():
-                if report and earlier.report and not earlier.dry_run:
+            for earlier in self._started if report and not run.order.dry_run else ():
+                if report and earlier.report and not earlier.order.dry_run:
                     earlier.report.note_landings(report)
             # Many of these only look, and they must not push the others out of the list.
-            if report and run.resumes_only and report.is_idle and run in self._started:
+            only_looked = report and report.is_idle and run.order.scope == "OpenMoves"
+            if only_looked and run in self._started:
                 self._started.remove(run)
         for waiter in waiters:
             if waiter.set_running_or_notify_cancel():

@@ -17,6 +17,7 @@ from host.service.answers import (
     RunReport,
     RunSummary,
     Status,
+    Trigger,
     WebhookList,
 )
 
@@ -71,6 +72,9 @@ class Route(Enum):
         (
             Answer(200, RunReport, "With `wait`: the run, with its whole report"),
             Answer(202, RunSummary, "The run is queued", {"Location": "The run's path"}),
+            Answer(400, Failure, "A parameter or the body is wrong"),
+            Answer(413, Failure, "The body is too large"),
+            Answer(429, Failure, "Too many runs are waiting, or too many callers being checked"),
             Answer(503, RunSummary | Failure, "The awaited run failed, or none can be started"),
         ),
         ("create", "runs"),
@@ -79,6 +83,7 @@ class Route(Enum):
             Parameter("dryRun", bool, "Evict nothing"),
             Parameter("profile", str, "Run only this profile"),
         ),
+        Trigger,
     )
     PAUSE = Operation(
         "POST",

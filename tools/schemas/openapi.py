@@ -158,7 +158,8 @@ def _operation(route: Route) -> Schema:
             {**place, "description": meaning, "schema": msgspec.json.schema(kind)}
         )
     if operation.body:
-        described["requestBody"] = {"required": True, "content": _content(operation.body)}
+        required = any(field.required for field in msgspec.structs.fields(operation.body))
+        described["requestBody"] = {"required": required, "content": _content(operation.body)}
     return described | {"responses": {str(a.status): _response(a) for a in _answers(operation)}}
 
 

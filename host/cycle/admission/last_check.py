@@ -40,7 +40,7 @@ class LastCheck:
             self._pod_change(move, pod)
             or self._node_change(move)
             or self._method_change(move, pod)
-            or limits.unready_nodes.refusal_at_present(move, present)
+            or limits.unless_waived(move, limits.unready_nodes.refusal_at_present(move, present))
             or limits.availability.refusal_at_present(move, present)
             or limits.unless_waived(move, limits.windows.refusal(move))
         )

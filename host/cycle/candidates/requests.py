@@ -35,7 +35,7 @@ class Requests:
         ledger: Ledger,
         cause: Cause,
     ) -> None:
-        self._cause = cause
+        self.cause = cause
         self.selection, self._step, self._limits = selection, step, limits
         self._forecasts, self.costs, self._ledger = forecasts, costs, ledger
         self.may_close = selection.policy.may_close_nodes(step)
@@ -68,7 +68,7 @@ class Requests:
     def capabilities(self) -> tuple[str, ...]:
         allowed = [wire.MAX_LOAD, wire.SPREAD, wire.GROUPS, wire.SUMMARY, wire.PERIODIC]
         if self._step.settings.scope == "Cluster":
-            allowed = [wire.REPLAN, wire.GOALS, *allowed, wire.STATE]
+            allowed = [wire.REPLAN, wire.GOALS, *allowed, wire.STATE, wire.RUN_AGAIN]
         if self.may_close:
             allowed += wire.CLOSE_NODES, wire.MAKE_ROOM_FOR
         return tuple(allowed)
@@ -107,7 +107,7 @@ class Requests:
                 **progress,
                 capabilities=self.capabilities,
                 strategy=step.name,
-                cause=self._cause,
+                cause=self.cause,
                 placement_check=profile.placement_check,
                 scheduler_scoring=self.selection.policy.document.safety.scoring_by_scheduler,
                 scheduler_versions=(minors[0], minors[-1]),

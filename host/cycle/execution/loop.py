@@ -44,6 +44,7 @@ class Loop:
     awaited: Awaited
     read_at: datetime
     clock: Callable[[], float]
+    must_yield: Callable[[], bool]
 
     def facts(self) -> Facts:
         content, now, trial = self.ledger.content, self.clock(), self.journal.trial

@@ -146,6 +146,9 @@ class Groups:
         members = self._members(key)
         self._loop.limits.expect(members)
         for member in members:
+            if self._groups[key].pace == "Gradual" and self._outcomes and self._loop.must_yield():
+                self._loop.awaited.by(0)
+                return
             protection = admission.selection.protections.why_protected(member.candidate)
             refused = Refused(Code.NOW_PROTECTED, protection) if protection else None
             move, refused = member, refused or admission.forecast(member)
@@ -229,15 +232,17 @@ class Groups:
             self._outcomes[uid] = Outcome(pod_uid=uid, evicted=True, predicted_node=target)
 
     def _name_culprit(self, proposal: Proposal) -> None:
-        if proposal.held_back and not self._loop.limits.emergency:
+        limits = self._loop.limits
+        if proposal.held_back and not limits.emergency_for(proposal.held_back[0].strategy):
             culprit, code = proposal.held_back
             for uid in (move.pod.uid for move in proposal.moves):
                 cause = code.value if uid == culprit.pod.uid else None
                 self._outcomes[uid] = replace(self._outcomes[uid], cause=cause, may_retry=not cause)
 
     def _refuse(self, entries: Iterable[Eviction], cause: Culprit | Refused) -> None:
-        cause = self._loop.limits.emergency or cause
         for entry in entries:
-            refused = cause.refusal_of(entry.uid) if isinstance(cause, Culprit) else cause
+            refused = self._loop.limits.emergency_for(entry.strategy) or (
+                cause.refusal_of(entry.uid) if isinstance(cause, Culprit) else cause
+            )
             self._loop.journal.note(Declined(entry, refused))
             self._outcomes[entry.uid] = outcome_of(entry.uid, refused)

@@ -14,10 +14,11 @@ from host.policy.safety import share_of
 
 
 class Closings:
-    def __init__(self, document: PolicyDocument, model: Fork, outage: Refused | None) -> None:
-        settings, self._outage = document.moves, outage
-        self._key, self._model = settings.taint_key, model
-        self.most = share_of(settings.max_closed_nodes, len(model.state.nodes))
+    def __init__(
+        self, document: PolicyDocument, model: Fork, outage: Refused | None, most: int | str
+    ) -> None:
+        self._key, self._model, self._outage = document.moves.taint_key, model, outage
+        self.most = share_of(most, len(model.state.nodes))
         self._opted_out = {
             node.name: key
             for node in (model.snapshot.nodes if document.safety.honor_opt_outs else ())

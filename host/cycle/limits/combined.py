@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 
 from host.cycle.fork import Fork
@@ -36,17 +37,26 @@ class Limits:
         model: Fork,
         ledger: Ledger,
         spent: Spent,
+        spent_urgently: Spent | None,
         clock: Callable[[], float],
     ) -> None:
-        safety = policy.document.safety
-        self._per_cycle = PerCycle(policy, spent)
+        """Without `spent_urgently`, urgent strategies share the per-cycle limits of the others."""
+        safety, moves = policy.document.safety, policy.document.moves
+        self._urgent = {step.name for _, step in policy.strategies() if step.is_urgent}
+        apart = set() if spent_urgently is None else self._urgent
+        self._per_cycle = PerCycle(policy, spent, lambda name: name not in apart)
+        self._urgent_per_cycle = PerCycle(
+            policy, Spent() if spent_urgently is None else spent_urgently, apart.__contains__
+        )
         self.windows = Windows(safety.windows, clock)
         self.rates = Rates(policy.document.rate_limits, ledger, model.workloads, clock)
         stuck_since = clock() - parse_duration(policy.document.moves.timeout)
         self.availability = Availability(policy, model, stuck_since)
         self.unready_nodes = UnreadyNodes(safety.max_unready_nodes, model.snapshot, clock)
         self.budgets = DisruptionBudgets(model.snapshot, stuck_since)
-        self.closings = Closings(policy.document, model, self.unready_nodes.outage)
+        closings = partial(Closings, policy.document, model)
+        self.closings = closings(self.unready_nodes.outage, moves.max_closed_nodes)
+        self._urgent_closings = closings(None, "100%") if self._urgent else self.closings
         self.surges = Surges(policy.document.moves.surge, model, self.budgets)
         self._webhook_caps = WebhookCaps(policy)
         self._drains = policy.drains
@@ -55,15 +65,16 @@ class Limits:
         # By a pod's UID, the moves among which its own is expected, and its place there.
         self._expected: dict[str, tuple[Sequence[Move], int]] = {}
         self._in_force: list[Limit] = [
-            self.unready_nodes, self._per_cycle, self.windows, self.rates, self.availability,
-            self.budgets, self.surges, self._webhook_caps,
+            self.unready_nodes, self._per_cycle, self._urgent_per_cycle, self.windows, self.rates,
+            self.availability, self.budgets, self.surges, self._webhook_caps,
         ]  # fmt: skip
 
     def for_strategy(self, name: str, cooldowns: Cooldowns) -> "Limits":
         """Every candidate may be put through them, so those that refuse nothing are left out."""
+        per_cycle = self._per_cycle if self._per_cycle.concerns(name) else self._urgent_per_cycle
         applies: dict[Limit, bool] = {
             self.unready_nodes: bool(self.unready_nodes.outage),
-            self._per_cycle: self._per_cycle.applies_to(name),
+            per_cycle: per_cycle.applies_to(name),
             self.windows: self.windows.applies,
             self.rates: self.rates.applies,
             cooldowns: cooldowns.applies,
@@ -73,7 +84,8 @@ class Limits:
             self._webhook_caps: self._webhook_caps.applies,
         }
         narrowed = copy.copy(self)
-        narrowed._expected = {}
+        narrowed._expected, narrowed._per_cycle = {}, per_cycle
+        narrowed.closings = self.closings_for(name)
         narrowed._in_force = [limit for limit, needed in applies.items() if needed]
         return narrowed
 
@@ -122,10 +134,15 @@ class Limits:
     def paused(self) -> Refused | None:
         return self._ledger.paused
 
-    @property
-    def emergency(self) -> Refused | None:
-        """What calls open moves off, through no fault of their workloads."""
-        return self._ledger.paused or self.unready_nodes.outage
+    def closings_for(self, strategy: str) -> Closings:
+        return self._urgent_closings if strategy in self._urgent else self.closings
+
+    def outage_for(self, strategy: str) -> Refused | None:
+        return None if strategy in self._urgent else self.unready_nodes.outage
+
+    def emergency_for(self, strategy: str) -> Refused | None:
+        """What calls its open moves off, through no fault of their workloads."""
+        return self._ledger.paused or self.outage_for(strategy)
 
     def standstill(self) -> Refused | None:
         """What holds back every move."""

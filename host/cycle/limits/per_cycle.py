@@ -1,7 +1,7 @@
 """The limits on one cycle: upstream's three, and each strategy's cap."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from host.cycle.move import Move, Undo
 from host.cycle.report import Code, Refused
@@ -20,7 +20,9 @@ _WORDS = {
 class PerCycle:
     """`spent` may be shared by several cycles. Resumed moves are counted anew in each."""
 
-    def __init__(self, policy: Policy, spent: Spent) -> None:
+    def __init__(self, policy: Policy, spent: Spent, concerns: Callable[[str], bool]) -> None:
+        """`concerns` takes the name of a strategy, and says whether `spent` is its account."""
+        self.concerns = concerns
         self._total = policy.document.max_no_of_pods_to_evict_total
         self._per_node = policy.document.max_no_of_pods_to_evict_per_node
         self._per_namespace = policy.document.max_no_of_pods_to_evict_per_namespace
@@ -31,6 +33,8 @@ class PerCycle:
         return any(limit is not None for limit in self._limits(strategy))
 
     def refusal(self, move: Move) -> Refused | None:
+        if not self.concerns(move.strategy):
+            return None
         for key, limit in zip(_keys(move), self._limits(move.strategy), strict=True):
             if limit is None:
                 continue
@@ -43,7 +47,8 @@ class PerCycle:
         return self.refusal(move) if 0 in self._limits(move.strategy) else None
 
     def spend(self, move: Move) -> Undo:
-        counts, keys = self._resumed if move.resumed else self._new, _keys(move)
+        counts = self._resumed if move.resumed else self._new
+        keys = _keys(move) if self.concerns(move.strategy) else ()
         counts.update(keys)
         return lambda: counts.subtract(keys)
 

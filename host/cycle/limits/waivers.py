@@ -7,9 +7,11 @@ from host.policy.model import Profile, Step
 _FOR_DRAINS = frozenset((Code.TOTAL_LIMIT, Code.NODE_LIMIT, Code.NAMESPACE_LIMIT, Code.COOLDOWN))
 # These pace the host's own evictions. The other tool would only evict the pod unguarded.
 _FOR_THE_GUARD = _FOR_DRAINS | {Code.RATE_LIMIT, Code.OUTSIDE_WINDOW}
+# Their nodes are about to go, often several at once, and with pods that have only just landed.
+_FOR_URGENT_STRATEGIES = frozenset((Code.COOLDOWN, Code.CLUSTER_UNHEALTHY))
 
 
 def waived_for(profile: Profile, step: Step) -> frozenset[Code]:
     if profile.drain:
         return _FOR_THE_GUARD if profile.drain.by_another_tool else _FOR_DRAINS
-    return frozenset()
+    return _FOR_URGENT_STRATEGIES if step.is_urgent else frozenset()

@@ -149,7 +149,7 @@ def _why_forbidden(group: GroupRecord, facts: Facts) -> str | None:
     policy, limits = facts.policy, facts.limits
     if limits.paused:
         return limits.paused.message
-    outage = limits.unready_nodes.outage
+    outage = limits.outage_for(group.strategy)
     if outage and not facts.model.snapshot.ready_nodes.isdisjoint(group.nodes):
         return f"{outage.code}: {outage.message}"
     step = policy.strategy_named(group.profile, group.strategy)
@@ -163,7 +163,7 @@ def _why_forbidden(group: GroupRecord, facts: Facts) -> str | None:
 def _why_in_the_way(group: GroupRecord, nodes: Collection[str], facts: Facts) -> str | None:
     """Of another tool, of a DaemonSet, or of a pod that has needed one of the nodes."""
     for node in nodes if group.state != "Holding" or group.room_for else ():
-        if clause := facts.limits.closings.why_left_to_others(node):
+        if clause := facts.limits.closings_for(group.strategy).why_left_to_others(node):
             return f"{node} {clause}"
     if group.room_for:
         present = {r.view.uid for node in nodes for r in facts.model.pods_on(node)}

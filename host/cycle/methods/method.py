@@ -108,7 +108,7 @@ def why_called_off(record: MoveRecord, original: PodRecord, facts: Facts) -> Ref
     """What ends a move whose pod is still there, through no fault of its workload."""
     policy, entry = facts.policy, record.eviction
     step = policy.strategy_named(entry.profile, entry.strategy)
-    if emergency := facts.limits.emergency:
+    if emergency := facts.limits.emergency_for(entry.strategy):
         return emergency
     if not step or step.settings.dry_run:
         return Refused(Code.STOPPED, "the policy no longer asks for it")

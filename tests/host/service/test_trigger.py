@@ -53,10 +53,14 @@ def test_a_bad_request_names_its_fault_and_starts_nothing(start_service):
         ("?%1B%5B2J%FF=1", None, "\\x1b[2J"),
         ("", '{"dryRun": true}', "query string"),
         ("", " " * 20 + '{"dryRun": true}', "query string"),
+        ("", '{"strategy": "PodLifetime"}', "did you mean"),
+        ("", '{"nodes": "n1"}', "Expected `array`"),
+        ("", '{"data": ' + "[" * 30_000, "no trigger"),
     ]:
         response = service.request("POST", f"/api/v1/trigger{query}", body=body)
         assert response.status == 400, (query, body)
         assert words in response.json["error"]
+    assert service.request("POST", "/api/v1/trigger", body=" " * 70_000).status == 413
     assert service.request("GET", "/api/v1/trigger").status == 405
     assert service.request("GET", "/api/v1/runs/unknown").status == 404
     assert len(runs(service)) == 1

@@ -40,7 +40,10 @@ export interface Cause {
    * held its decisions back has changed.
    */
   kind: string;
-  /** The nodes that the trigger named, or that have changed. */
+  /**
+   * The nodes that the trigger named, or that have changed. RunAgain and FollowUp repeat the
+   * `nodes` and `data` of the call that they follow.
+   */
   nodes: string[];
   /** The `data` of the trigger's body. */
   data: Record<string, unknown>;
@@ -837,6 +840,11 @@ export interface StrategyResponse {
    * first 512 characters. Needs the `summary` capability.
    */
   summary?: string | null;
+  /**
+   * Asks to be called again after so long, with the cause RunAgain. The host waits from 1 to
+   * 3,600 seconds. Needs the `runAgainAfterSeconds` capability.
+   */
+  runAgainAfterSeconds?: number | null;
 }
 
 /** A mark that keeps pods off a node unless they tolerate it. */
