@@ -1,15 +1,22 @@
 """Telling the kinds that a snapshot file leaves out from those of which the cluster has none."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from host.cluster import objects
+from host.cluster.objects import Kind
 from host.cluster.snapshot import ABSENT, Unread
 from host.cluster.store import Store
 
 
-def note_absent_kinds(store: Store) -> None:
-    """A kind is absent if the file has none of it, but refers to one or says that it lacks it."""
+def note_absent_kinds(store: Store, listed: Container[Kind]) -> None:
+    """A kind is absent if the file has none of it, but refers to one or says that it lacks it.
+
+    Nothing refers to a budget. So budgets are absent unless the file is one of ours, or they are
+    among the kinds that it has `listed` by name.
+    """
     expected = set(_expected(store))
+    if objects.DisruptionBudget not in listed and not store.of_kind(objects.SnapshotTime):
+        expected.add(objects.DisruptionBudget.KIND)
     for kind in objects.LISTED:
         if kind.KIND in expected and not store.of_kind(kind) and kind not in objects.ADD_ONS:
             store.unread[kind] = Unread.because(ABSENT, kind)

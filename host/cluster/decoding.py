@@ -62,7 +62,11 @@ def object_from_json(data: msgspec.Raw, kind: Kind) -> ApiObject:
     try:
         return decode_at_any_depth(_decoder(kind), data)
     except msgspec.ValidationError:
-        return object_from_value(decode_at_any_depth(_ANY, data), kind)
+        return object_from_value(plain_value(data), kind)
+
+
+def plain_value(data: msgspec.Raw) -> Any:
+    return decode_at_any_depth(_ANY, data)
 
 
 def served_object(data: msgspec.Raw, kind: Kind) -> ApiObject:
@@ -73,7 +77,7 @@ def served_object(data: msgspec.Raw, kind: Kind) -> ApiObject:
     try:
         return object_from_json(data, kind)
     except ConformError as error:
-        value = decode_at_any_depth(_ANY, data)
+        value = plain_value(data)
         if not isinstance(value, dict) or not isinstance(value.get("metadata"), dict):
             raise
         value["metadata"]["unreadable"] = printable(str(error.problems[0]), 200)

@@ -24,6 +24,8 @@ _WITHHELD = frozenset((
     # The ledger holds the state of other strategies, and names pods of every namespace.
     ("data", LEDGER_KEY),
 ))  # fmt: skip
+# Anyone who can write a custom resource can nest it deeper than a strategy's parser goes.
+_DEEPEST = 50
 _NOTHING: Any = object()
 
 FieldPath = Annotated[
@@ -102,7 +104,7 @@ class Grant(ObjectGrant, frozen=True, kw_only=True):
         return not namespace or namespace not in self.excluded
 
     def cut(self, value: dict[str, Any]) -> dict[str, Any]:
-        return _picked(value, (*_IDENTITY, *self.fields), "")  # type: ignore[no-any-return]
+        return dict(_picked(value, (*_IDENTITY, *self.fields), "", 0))
 
     def covers(self, other: "Grant") -> bool:
         """Whether it shows all that the other does."""
@@ -116,13 +118,15 @@ class Grant(ObjectGrant, frozen=True, kw_only=True):
         return not self.included and set(self.excluded) <= set(other.excluded)
 
 
-def _picked(value: Any, paths: Sequence[str] | None, parent: str) -> Any:
+def _picked(value: Any, paths: Sequence[str] | None, parent: str, depth: int) -> Any:
     """With no paths, all of it is wanted. A key may hold dots, as those of annotations do."""
-    if isinstance(value, list):
-        items = (_picked(item, paths, parent) for item in value)
-        return [item for item in items if item is not _NOTHING]
-    if not isinstance(value, dict):
+    if not isinstance(value, dict | list | tuple):
         return value if paths is None else _NOTHING
+    if depth == _DEEPEST:
+        return None
+    if not isinstance(value, dict):
+        items = (_picked(item, paths, parent, depth + 1) for item in value)
+        return [item for item in items if item is not _NOTHING]
     kept = {}
     for key, item in value.items():
         below = None
@@ -130,10 +134,17 @@ def _picked(value: Any, paths: Sequence[str] | None, parent: str) -> Any:
             start = f"{key}."
             if not (below := [path[len(start) :] for path in paths if path.startswith(start)]):
                 continue
-        if (parent, key) in _WITHHELD:
-            continue
-        if parent == "annotations" and may_hold_manifest(str(key), str(item)):
-            continue
-        if (picked := _picked(item, below, key)) is not _NOTHING:
-            kept[key] = picked
+        picked = (
+            _NOTHING if _withholds(value, parent, key) else _picked(item, below, key, depth + 1)
+        )
+        if picked is not _NOTHING:
+            kept[str(key)] = picked
     return kept
+
+
+def _withholds(mapping: dict[str, Any], parent: str, key: str) -> bool:
+    if parent == "annotations" and may_hold_manifest(str(key), str(mapping[key])):
+        return True
+    # Some kinds carry whole manifests for another cluster.
+    in_secret = key in ("data", "stringData") and mapping.get("kind") == "Secret"
+    return in_secret or (parent, key) in _WITHHELD

@@ -1,11 +1,13 @@
 """A cluster at one moment."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from host.cluster.granted import Granted
+from host.cluster.grants import Grant
 from host.cluster.images import Images
 from host.cluster.objects import (
     DisruptionBudget,
@@ -88,6 +90,8 @@ class Snapshot:
     warnings: tuple[str, ...]
     # The nodes whose free room is unknown for that reason, each with the object at fault.
     uncertain_nodes: Mapping[str, str]
+    # What a file or a case holds for the grants that it was read with.
+    granted: Mapping[Grant, Granted] = field(default_factory=dict)
 
     @property
     def pods(self) -> Collection[PodRecord]:

@@ -6,21 +6,25 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from host.cluster.absent_kinds import note_absent_kinds
 from host.cluster.builders import NOW
 from host.cluster.case_cluster import CaseCluster
-from host.cluster.decoding import kind_named, object_from_json, object_from_value
+from host.cluster.decoding import kind_named, object_from_json, object_from_value, plain_value
+from host.cluster.gathering import Gatherer
+from host.cluster.grants import Grant
 from host.cluster.objects import KINDS, ApiObject, Kind, Metadata, Node, Pod, SnapshotTime
 from host.cluster.snapshot import Snapshot
 from host.cluster.store import Store
 from host.errors import InputError
-from host.files.reading import MIB, display_name, read_utf8
+from host.files.bundles import files_in_archive, files_in_folder, is_archive
+from host.files.reading import MIB, display_name, read_bytes, to_utf8, unzipped
 from host.files.syntax_advice import advice_on
 from host.files.yaml_documents import read_documents
 from host.logs import log
@@ -35,7 +39,11 @@ _SECONDS_WORTH_A_WARNING = 5
 # kubectl prints no `---`, so in outputs joined with `>>` only a repeated key shows where one ends.
 _read_yaml_objects = partial(read_documents, unique_keys={"apiVersion", "kind", "items"})
 _MAKE_ONE = "make a snapshot with `descheduler-host snapshot > cluster.json`"
-_NO_DUMPS = "`kubectl cluster-info dump` leaves out PodDisruptionBudgets, so a plan would mislead"
+_LOGS_IN_DUMP = (
+    "has the logs of `kubectl cluster-info dump` between its lists; run that with "
+    "--all-namespaces and --output-directory, or"
+)
+_API_KEYS = {"kind", "items", "metadata"}
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _KIND_SPELLINGS = {
     name.lower(): name for kind in KINDS for name in (kind.KIND, f"{kind.KIND}List", "List")
@@ -62,25 +70,48 @@ class _Header(msgspec.Struct, rename="camel"):
     evicted: msgspec.Raw = msgspec.Raw()
 
 
+class _Type(NamedTuple):
+    """What an object is, or what the items of a list are."""
+
+    name: str
+    api_version: Any
+    # None unless the host itself reads it.
+    kind: Kind | None
+
+
 _HEADER = msgspec.json.Decoder(_Header)
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw] | None)
 _TOP = msgspec.json.Decoder(_Header | list[msgspec.Raw])
 
 
-def load_snapshot(path: str) -> Snapshot:
-    """Raises InputError."""
-    name = display_name(path)
-    if path != "-" and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a long name
-        raise InputError(
-            f"{name}: is a folder, and a snapshot is one file; {_MAKE_ONE}. {_NO_DUMPS}"
-        )
+def load_snapshot(path: str, grants: Iterable[Grant] = ()) -> Snapshot:
+    """From a file, a folder or an archive. Raises InputError."""
+    name, reader = display_name(path), _Reader(grants)
     try:
-        return _Reader(name, read_utf8(path, MAX_SNAPSHOT_BYTES)).read()
+        if path != "-" and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a long name
+            reader.read_bundle(name, files_in_folder(path, MAX_SNAPSHOT_BYTES))
+            return reader.snapshot(name)
+        data = unzipped(read_bytes(path, MAX_SNAPSHOT_BYTES), MAX_SNAPSHOT_BYTES, name)
+        if is_archive(data):
+            reader.read_bundle(name, files_in_archive(name, data, MAX_SNAPSHOT_BYTES))
+        else:
+            reader.read(name, data := to_utf8(data, name))
+        return reader.snapshot(name)
     except RecursionError:
         cause = "is nested far deeper than any Kubernetes object"
     except MemoryError:
         cause = "does not fit in memory; `descheduler-host snapshot` writes a far smaller one"
     raise InputError(f"{name}: {cause}")
+
+
+def snapshot_from(values: list[Any], grants: Iterable[Grant]) -> Snapshot:
+    """As if a file held these objects and lists. Raises InputError."""
+    reader = _Reader(grants)
+    try:
+        reader.read_value(values, (), None)
+    except ConformError as error:
+        raise InputError(f"snapshot{error}") from None
+    return reader.snapshot("snapshot")
 
 
 def encode_snapshot(items: Iterable[ApiObject]) -> Iterator[bytes]:
@@ -94,25 +125,43 @@ def encode_snapshot(items: Iterable[ApiObject]) -> Iterator[bytes]:
 
 
 class _Reader:
-    def __init__(self, name: str, data: bytes) -> None:
-        self._name, self._data = name, data
-        self._store = Store()
-        self._recognised = self._is_case = False
+    def __init__(self, grants: Iterable[Grant]) -> None:
+        self._name, self._data = "snapshot", b""
+        self._store, self._gatherer = Store(), Gatherer(grants)
+        self._recognised = self._is_case = self._in_bundle = False
+        self._listed: set[Kind] = set()
         self._odd_values: set[str] = set()
+        # The files of a bundle that hold something else than API objects.
+        self._foreign: dict[str, None] = {}
 
-    def read(self) -> Snapshot:
-        if b"\n==== START logs for container " in self._data:
-            raise InputError(f"{self._name}: {_NO_DUMPS}; {_MAKE_ONE}")
-        if _JSON_START.match(self._data):
+    def read(self, name: str, data: bytes) -> None:
+        self._name, self._data = name, data
+        if b"\n==== START logs for container " in data:
+            raise InputError(f"{name}: {_LOGS_IN_DUMP} {_MAKE_ONE}")
+        if _JSON_START.match(data):
             self._read_json()
         else:
             self._read_yaml()
+
+    def read_bundle(self, name: str, files: Iterable[tuple[str, bytes]]) -> None:
+        """A support bundle also holds its tool's own files. A damaged file is still an error."""
+        self._in_bundle = True
+        for file in files:
+            self.read(*file)
+        if foreign := [file.removeprefix(name).lstrip("/") for file in self._foreign]:
+            more = f" and {len(foreign) - 5:,} more" if foreign[5:] else ""
+            log.warning("%s: no API objects are in %s%s", name, ", ".join(foreign[:5]), more)
+
+    def snapshot(self, name: str) -> Snapshot:
         if not self._recognised:
-            raise InputError(f"{self._name}: holds no nodes or pods; {_MAKE_ONE}")
-        self._store.check_uids(self._name)
-        if not self._is_case:  # a case lists only what it is about
-            note_absent_kinds(self._store)
-        return self._store.snapshot()
+            raise InputError(f"{name}: holds no nodes or pods; {_MAKE_ONE}")
+        self._store.check_uids(name)
+        if self._is_case:  # a case lists only what it is about
+            granted = self._gatherer.of_case()
+        else:
+            note_absent_kinds(self._store, self._listed)
+            granted = self._gatherer.of_file(slim=bool(self._store.of_kind(SnapshotTime)))
+        return replace(self._store.snapshot(), granted=granted)
 
     def _read_json(self) -> None:
         rest = memoryview(self._data)
@@ -135,26 +184,35 @@ class _Reader:
                 raise InputError(f"{self._name}:{row + 1}: {error}{advice}") from None
             if start == 0 and isinstance(top, _Header) and top.evicted:
                 return self._read_case()
-            if isinstance(top, list):
-                for item in top:
-                    self._json_object(item, None, None)
-            else:
-                self._json_object(msgspec.Raw(rest[:end]), top, None)
-            self._recognised |= top == []
+            self._json_document(msgspec.Raw(rest[:end]), top)
             rest = rest[end:]
         return None
 
-    def _json_object(self, raw: msgspec.Raw, header: _Header | None, implied: Kind | None) -> None:
+    def _json_document(self, raw: msgspec.Raw, top: _Header | list[msgspec.Raw]) -> None:
+        named = isinstance(top, _Header) and (top.kind or top.items)
+        if self._in_bundle and not named and self._is_foreign(plain_value(raw)):
+            return
+        if isinstance(top, list):
+            self._recognised |= not top
+            for item in top:
+                self._json_object(item, None, None)
+        else:
+            self._json_object(raw, top, None)
+
+    def _json_object(self, raw: msgspec.Raw, header: _Header | None, implied: _Type | None) -> None:
         try:
             header = header or _HEADER.decode(raw)
-            is_list, kind = _classify(header, bool(header.items), implied)
+            is_list, found = self._classify(header, bool(header.items), implied)
             if is_list:
                 items = _ITEMS.decode(header.items or b"null")
                 self._recognised |= not items
                 for item in items or ():
-                    self._json_object(item, None, kind)
-            elif kind:
-                self._put(object_from_json(raw, kind))
+                    self._json_object(item, None, found)
+            elif found:
+                if self._gatherer.wants(found.name, found.api_version):
+                    self._gatherer.take(found.name, found.api_version, plain_value(raw))
+                if found.kind:
+                    self._put(object_from_json(raw, found.kind))
         except msgspec.ValidationError as error:
             raise self._json_error(raw, Problem((), f"is not an API object: {error}")) from None
         except ConformError as error:
@@ -172,12 +230,15 @@ class _Reader:
         if (seconds := len(self._data) // _YAML_BYTES_PER_SECOND) >= _SECONDS_WORTH_A_WARNING:
             message = "%s: reading this much YAML takes about %d s; JSON is many times faster"
             log.warning(message, self._name, seconds)
-        for number, document in enumerate(_read_yaml_objects(self._data, self._name, shrink=_slim)):
+        documents = _read_yaml_objects(self._data, self._name, shrink=self._slim)
+        for number, document in enumerate(documents):
+            if self._in_bundle and self._is_foreign(document.value):
+                continue
             if number == 0 and isinstance(document.value, dict) and "evicted" in document.value:
                 return self._read_case()
             try:
                 _check_complete(document.value)
-                self._yaml_object(document.value, (), None)
+                self.read_value(document.value, (), None)
             except ConformError as error:
                 if len(self._data) <= _MOST_BYTES_TO_LOCATE:
                     document = next(
@@ -188,6 +249,9 @@ class _Reader:
 
     def _read_case(self) -> None:
         """Every case has the key `evicted`. The policy takes the place of its other settings."""
+        if self._in_bundle:
+            self._foreign[self._name] = None
+            return
         document, *others = read_documents(self._data, self._name)
         self._is_case = True
         if others:
@@ -199,15 +263,16 @@ class _Reader:
             self._store.put(SnapshotTime(metadata=Metadata(name="case", creation_timestamp=now)))
             for index, item in enumerate(case.built(now)):
                 later = index - len(case.nodes)
-                self._yaml_object(item, ("nodes", index) if later < 0 else ("pods", later), None)
+                self.read_value(item, ("nodes", index) if later < 0 else ("pods", later), None)
             for index, item in enumerate(case.objects):
-                self._yaml_object(item, ("objects", index), None)
+                self.read_value(item, ("objects", index), None)
         except ConformError as error:
             raise InputError(document.locate(error.problems[0])) from None
 
-    def _yaml_object(self, value: Any, path: KeyPath, implied: Kind | None) -> None:
+    def read_value(self, value: Any, path: KeyPath, implied: _Type | None) -> None:
+        """Raises ConformError."""
         items = value if isinstance(value, list) else None
-        kind = implied
+        found = implied
         try:
             if isinstance(value, ApiObject):
                 self._put(value)
@@ -215,14 +280,17 @@ class _Reader:
                 metadata = value.get("metadata")
                 more = metadata.get("continue") if isinstance(metadata, dict) else None
                 header = _Header(value.get("kind"), value.get("apiVersion"), _ListMetadata(more))
-                is_list, kind = _classify(header, "items" in value, implied)
+                is_list, found = self._classify(header, "items" in value, implied)
                 if is_list:
                     items = value.get("items")
                     if not isinstance(items, list | None):
                         raise ConformError([Problem(("items",), "expected a list")])
                     self._recognised |= not items
-                elif kind:
-                    self._put(object_from_value(value, kind))
+                elif found:
+                    if self._gatherer.wants(found.name, found.api_version):
+                        self._gatherer.take(found.name, found.api_version, value)
+                    if found.kind:
+                        self._put(object_from_value(value, found.kind))
             elif items is None:
                 raise ConformError([Problem((), "is not an API object; use -o json or -o yaml")])
         except ConformError as error:
@@ -231,7 +299,50 @@ class _Reader:
             raise ConformError([problem]) from None
         base = path if items is value else (*path, "items")
         for index, item in enumerate(items or ()):
-            self._yaml_object(item, (*base, index), kind)
+            self.read_value(item, (*base, index), found)
+
+    def _classify(
+        self, header: _Header, has_items: bool, implied: _Type | None
+    ) -> tuple[bool, _Type | None]:
+        """Whether this is a list to look into, and its type or that of its items."""
+        name, version = str(header.kind or ""), header.api_version
+        if not name and implied:
+            return False, implied
+        if not name and not has_items:
+            raise ConformError([Problem(("kind",), "this key is required")])
+        if name and (not name.endswith("List") or self._gatherer.wants(name, version)):
+            version = version or (implied and implied.api_version)
+            return False, _Type(name, version, _kind(name, version))
+        found = None
+        if name := name.removesuffix("List"):
+            found = _Type(name, version, _kind(name, version))
+            if found.kind:
+                self._listed.add(found.kind)
+            if self._gatherer.wants(name, version):
+                self._gatherer.note_list(name, version)
+            elif not found.kind:
+                return False, None
+        if header.metadata and header.metadata.more:
+            message = "this is only the first page of a list, and a plan on it would mislead"
+            raise ConformError([Problem(("metadata", "continue"), message)])
+        return True, found
+
+    def _is_foreign(self, value: Any) -> bool:
+        entries = value if isinstance(value, list) else [value]
+        if any(isinstance(entry, dict) and entry.keys() & _API_KEYS for entry in entries):
+            return False
+        if value:
+            self._foreign[self._name] = None
+        return True
+
+    def _slim(self, item: Any) -> Any:
+        """An item that is not plainly right stays as it is, to be explained with its place."""
+        if isinstance(item, dict):
+            named = item.get("kind"), item.get("apiVersion")
+            if (kind := kind_named(*named)) and not self._gatherer.wants(*named):
+                with suppress(ConformError):
+                    return object_from_value(item, kind)
+        return item
 
     def _put(self, item: ApiObject) -> None:
         self._recognised = True
@@ -252,39 +363,12 @@ class _Reader:
             log.warning("%s has the unknown %s %r; %s", subject, what, value, suggest(value, known))
 
 
-def _slim(item: Any) -> Any:
-    """An item that is not plainly right stays as it is, to be explained with its place later."""
-    if isinstance(item, dict) and (kind := kind_named(item.get("kind"), item.get("apiVersion"))):
-        with suppress(ConformError):
-            return object_from_value(item, kind)
-    return item
-
-
 def _check_complete(value: Any) -> None:
     """kubectl sorts keys, so `kind` follows the items. YAML that lacks it is still valid."""
     is_list = isinstance(value, dict) and value.keys() >= {"apiVersion", "items"}
     if is_list and value.get("kind") in (None, "L", "Li", "Lis"):
         message = "this list does not end with `kind: List`, so it was probably cut off"
         raise ConformError([Problem(("items",), message)])
-
-
-def _classify(header: _Header, has_items: bool, implied: Kind | None) -> tuple[bool, Kind | None]:
-    """Whether this is a list to look into, and its kind or that of its items, if we use it."""
-    name = header.kind
-    if not name and implied:
-        return False, implied
-    if not name and not has_items:
-        raise ConformError([Problem(("kind",), "this key is required")])
-    if name and not str(name).endswith("List"):
-        return False, _kind(str(name), header.api_version)
-    item_name = str(name or "").removesuffix("List")
-    kind = _kind(item_name, header.api_version) if item_name else None
-    if item_name and kind is None:
-        return False, None
-    if header.metadata and header.metadata.more:
-        message = "this is only the first page of a list, and a plan on it would mislead"
-        raise ConformError([Problem(("metadata", "continue"), message)])
-    return True, kind
 
 
 def _kind(name: str, api_version: object) -> Kind | None:

@@ -3,14 +3,18 @@
 from collections import defaultdict
 
 from host.cluster import objects
+from host.cluster.grants import Grant
 from host.cluster.objects import Kind, resource_name
 from host.cluster.snapshot import FORBIDDEN, Snapshot
 from host.policy.model import Policy, Resource
 
-_WITHOUT: dict[Kind, str] = dict.fromkeys(
-    objects.WORKLOADS,
-    "such workloads are judged by their pods alone, and opt-outs on them are not seen",
-)
+_WITHOUT: dict[Kind, str] = {
+    objects.DisruptionBudget: "pods that a PodDisruptionBudget would keep seem free to go",
+    **dict.fromkeys(
+        objects.WORKLOADS,
+        "such workloads are judged by their pods alone, and opt-outs on them are not seen",
+    ),
+}
 _PREDICTING_WITHOUT: dict[Kind, str] = {
     **_WITHOUT,
     objects.Job: "the running pods of Jobs stay",
@@ -34,6 +38,11 @@ def describe_unread(snapshot: Snapshot, *, predicts: bool) -> str | None:
     effects = "; ".join(dict.fromkeys(without[kind] for kind in kinds))
     advice = ". Grant list and watch on them in RBAC" if FORBIDDEN in by_cause else ""
     return f"{causes}. So {effects}{advice}"
+
+
+def grants_needed(*policies: Policy) -> list[Grant]:
+    steps = (step for policy in policies for _, step in policy.strategies())
+    return list(dict.fromkeys(grant for step in steps for grant in step.settings.grants.values()))
 
 
 def kinds_needed_to_drain(policy: Policy) -> list[Kind]:

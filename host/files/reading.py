@@ -12,7 +12,7 @@ from host.errors import InputError
 
 MIB = 2**20
 # JSON from a cluster shrinks about 50 times; only a file made to exhaust memory nears 1,000.
-MAX_GZIP_RATIO = 500
+MAX_PACKING_RATIO = 500
 
 
 def display_name(path: str) -> str:
@@ -21,6 +21,11 @@ def display_name(path: str) -> str:
 
 def read_utf8(path: str, limit: int) -> bytes:
     """The content of a file, or of standard input for `-`, unzipped and re-encoded."""
+    name = display_name(path)
+    return to_utf8(unzipped(read_bytes(path, limit), limit, name), name)
+
+
+def read_bytes(path: str, limit: int) -> bytes:
     name = display_name(path)
     try:
         if path == "-":
@@ -33,12 +38,10 @@ def read_utf8(path: str, limit: int) -> bytes:
                 data = file.read() if size else _read_up_to(file, limit, name)
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}") from None
-    if data.startswith(b"\x1f\x8b"):
-        data = _unzip(data, limit, name)
-    return _to_utf8(data, name)
+    return data
 
 
-def _read_up_to(stream: BinaryIO | gzip.GzipFile, limit: int, name: str) -> bytes:
+def _read_up_to(stream: BinaryIO, limit: int, name: str) -> bytes:
     content = io.BytesIO()
     while chunk := stream.read(MIB):
         content.write(chunk)
@@ -51,17 +54,28 @@ def _too_large(name: str, limit: int) -> InputError:
     return InputError(f"{name}: is larger than the limit of {limit // MIB:,} MiB")
 
 
-def _unzip(data: bytes, limit: int, name: str) -> bytes:
-    by_ratio = max(16 * MIB, len(data) * MAX_GZIP_RATIO)
-    label = name if limit <= by_ratio else f"{name} (unzipped; at most {MAX_GZIP_RATIO} times)"
+def most_unpacked(packed: int) -> int:
+    return max(16 * MIB, packed * MAX_PACKING_RATIO)
+
+
+def unzipped(data: bytes, limit: int, name: str) -> bytes:
+    """What is no gzip stays as it is. The ratio holds all along, so a bomb is found early."""
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    packed, content = io.BytesIO(data), io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(data)) as stream:
-            return _read_up_to(stream, min(limit, by_ratio), label)
+        with gzip.open(packed) as stream:
+            while content.write(stream.read(MIB)):
+                if content.tell() > limit:
+                    raise _too_large(name, limit)
+                if content.tell() > (most := most_unpacked(packed.tell())):
+                    raise _too_large(f"{name} (unzipped; at most {MAX_PACKING_RATIO} times)", most)
+        return content.getvalue()
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{name}: the gzip data is damaged or cut off: {error}") from None
 
 
-def _to_utf8(data: bytes, name: str) -> bytes:
+def to_utf8(data: bytes, name: str) -> bytes:
     encoding = json.detect_encoding(data)
     if encoding == "utf-8" and data.isascii():
         return data  # a snapshot may be too large to copy

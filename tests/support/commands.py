@@ -16,7 +16,7 @@ _BYSTANDERS = [
         "v1": ("PersistentVolumeClaim",),
     }.items()
     for kind in kinds
-]
+] + [{"apiVersion": "policy/v1", "kind": "PodDisruptionBudgetList", "items": []}]
 
 
 @dataclass

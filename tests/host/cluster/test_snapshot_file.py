@@ -139,16 +139,13 @@ def test_a_large_yaml_file_is_announced_as_slow_and_still_read(cli, monkeypatch)
 
 
 @both_formats
-def test_a_cluster_dump_is_refused_for_lacking_budgets(cli, tmp_path, write):
+def test_a_cluster_dump_with_its_logs_in_it_is_refused(cli, write):
     logs = "==== START logs for container app of pod default/web ====\n# ready\n"
-    dump = cli.file(write(typed(*NODES), typed(*PODS)) + logs)
 
-    for path in (dump, tmp_path):
-        outcome = cli("plan", "--policy-config-file", cli.file(RULES), "--snapshot", path)
+    outcome = cli.plan(RULES, write(typed(*NODES), typed(*PODS)) + logs)
 
-        assert outcome.status == 2
-        assert "`kubectl cluster-info dump` leaves out PodDisruptionBudgets" in outcome.err
-        assert "make a snapshot with `descheduler-host snapshot" in outcome.err
+    assert outcome.status == 2
+    assert "--output-directory, or make a snapshot with `descheduler-host snapshot" in outcome.err
 
 
 def test_a_zipped_snapshot_is_read_from_standard_input(cli, monkeypatch):
