@@ -1,7 +1,7 @@
 """All that the SDK's harness may use of the host. It is not public."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,21 @@ from host.cli.main import guarded
 from host.cluster.builders import NOW, disruption_budget, node, pod
 from host.cluster.case_cluster import CaseCluster, key_of, node_names
 from host.cluster.decoding import kind_named, object_from_value
+from host.cluster.gathering import Gatherer
+from host.cluster.grants import Grant, ObjectGrant
 from host.cluster.snapshot import Snapshot
 from host.cluster.store import Store
 from host.cycle.candidates.disclosure import Disclosure
 from host.cycle.fork import Fork
 from host.cycle.ledger.stores import MemoryLedger
 from host.cycle.move import MethodName
+from host.cycle.needs import grants_needed
 from host.cycle.ports import Caller, Reply
 from host.cycle.report import Code, Eviction, Report
 from host.errors import InputError, StrategyError
 from host.files.reading import read_utf8
 from host.files.yaml_documents import Document, read_documents
+from host.kube.official_client import plain_objects
 from host.logs import log
 from host.net.network import Network
 from host.net.urls import is_loopback
@@ -63,6 +67,7 @@ __all__ = [
     "decode_reply",
     "disclosed",
     "disruption_budget",
+    "grants_in",
     "guarded",
     "is_loopback",
     "key_of",
@@ -71,6 +76,7 @@ __all__ = [
     "node",
     "node_names",
     "parse_duration",
+    "plain_objects",
     "pod",
     "printable",
     "read_documents",
@@ -100,7 +106,9 @@ class Host(Network):
     ) -> Report:
         """`post` takes over the calls of webhooks, and `ledger` is written. Raises InputError."""
         built = build_policy(Document("the test's policy", policy), Catalog(strategies), Path())
-        scene = Scene.of(built, snapshot_of(objects), self._transports, now=now)
+        scene = Scene.of(
+            built, snapshot_of(objects, grants_needed(built)), self._transports, now=now
+        )
         ledger.save(ledger.load() or scene.ports.ledger.load())
         return scene.with_ports(caller=_Intercepted(scene.ports.caller, post), ledger=ledger).plan()
 
@@ -128,6 +136,15 @@ def registered(registration: Object) -> Webhook:
         raise InputError(f"the registration: {error}") from None
 
 
+def grants_in(registration: Object) -> list[ObjectGrant]:
+    """Raises InputError."""
+    try:
+        granted = conform(registration.get("objects"), dict[str, ObjectGrant], ("objects",))
+    except ConformError as error:
+        raise InputError(f"the registration: {error}") from None
+    return list(granted.values())
+
+
 def check_registration(registration: Object) -> None:
     """Raises InputError unless a policy with a ledger and all sources of usage would load it."""
     prometheus = {"source": "Prometheus", "prometheus": {"url": "https://prometheus.invalid"}}
@@ -147,19 +164,26 @@ def disclosed(webhook: Webhook, objects: Iterable[Object]) -> tuple[list[Pod], l
     return disclosure.pods(snapshot.pods), disclosure.nodes(snapshot.nodes)
 
 
-def snapshot_of(objects: Iterable[Object]) -> Snapshot:
+def snapshot_of(objects: Iterable[Object], grants: Iterable[Grant] = ()) -> Snapshot:
     """Raises InputError. Stricter than a snapshot file, since here every object is meant."""
-    store = Store()
+    store, gatherer = Store(), Gatherer(grants)
     for value in objects:
         metadata = value.get("metadata")
         name = metadata.get("name") if isinstance(metadata, Mapping) else "with no name"
         label = f"{value.get('kind')} {name}"
-        if (kind := kind_named(value.get("kind"), value.get("apiVersion"))) is None:
-            raise InputError(f"{label}: the host does not read this kind")
+        named = value.get("kind", ""), value.get("apiVersion", "")
+        kind, granted = kind_named(*named), gatherer.wants(*named)
+        if not kind and not granted:
+            raise InputError(
+                f"{label}: the host does not read this kind, and the registration has no "
+                "objects of this kind and apiVersion"
+            )
         try:
-            if not store.put(object_from_value(value, kind)):
+            if granted:
+                gatherer.take(*named, value)
+            if kind and not store.put(object_from_value(value, kind)):
                 raise InputError(f"{label}: there are two of this name")
         except ConformError as error:
             raise InputError(f"{label}: {error}") from None
     store.check_uids("the cluster")
-    return store.snapshot()
+    return replace(store.snapshot(), granted=gatherer.of_case())

@@ -137,6 +137,7 @@ class Strategy(_Handler[StrategyRequest, StrategyResponse]):
 
     extension_point: ExtensionPoint | None = None
     usage: Callable[[Any], UsageQuery | None] | None = None
+    objects: Mapping[str, Mapping[str, Any]] = {}
 
     def _respond(self, request: StrategyRequest, result: Any) -> StrategyResponse:
         plan = result if isinstance(result, Plan) else None
@@ -242,6 +243,7 @@ def strategy(
     include: Sequence[Include] = (),
     annotations: Sequence[str] = (),
     usage: Callable[[Any], UsageQuery | None] | None = None,
+    objects: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Callable[[Callable[..., Any]], Strategy]:
     """Make a strategy of a function that yields or returns `evict(...)` values, or returns a Plan.
 
@@ -254,6 +256,7 @@ def strategy(
     def decorate(function: Callable[..., Any]) -> Strategy:
         made = Strategy(function, name, annotations)
         made.extension_point, made.include, made.usage = extension_point, tuple(include), usage
+        made.objects = dict(objects or {})
         return made
 
     return decorate

@@ -54,7 +54,7 @@ def convert(flags: Namespace, catalog: Catalog) -> int:
 
 def snapshot_flags(parser: f.Parser) -> None:
     parser.add_argument(
-        "--policy-config-file", metavar="FILE", help="also save the ledger that this policy names"
+        "--policy-config-file", metavar="FILE", help="also save this policy's ledger and objects"
     )
     f.add_cluster(parser)
 

@@ -12,7 +12,7 @@ from host.cli.inputs import cluster_from, policy_from
 from host.cli.service_flags import add_feature_gates
 from host.cluster.objects import Kind, Pod
 from host.cluster.snapshot_file import load_snapshot
-from host.cycle.needs import kinds_needed
+from host.cycle.needs import grants_needed, kinds_needed
 from host.cycle.run import Extent
 from host.errors import InputError
 from host.memory import short_collections
@@ -68,7 +68,7 @@ def _scenes(
             make: Callable[..., Scene] = cluster.scene
         else:
             progress.stage("Reading the snapshot")
-            snapshot = load_snapshot(flags.snapshot)
+            snapshot = load_snapshot(flags.snapshot, grants_needed(*policies))
             make = partial(Scene.of, transports=transports)
         scenes, now = [], flags.now
         for policy in policies:

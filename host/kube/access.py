@@ -29,6 +29,7 @@ class Access:
     headers: Headers = field(repr=False)
     tls: TlsSettings | None = None  # None for plain http
     plugin: ExecPlugin | None = None
+    proxy_headers: Headers = field(default=(), repr=False)
 
 
 def read_access(context: Context) -> Access:

@@ -184,6 +184,7 @@ class ApiClient:
             ssl=connection.tls or True,
             server_hostname=connection.access.server_name,
             proxy=connection.access.proxy,
+            proxy_headers=connection.access.proxy_headers or None,
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT),
         )

@@ -12,6 +12,7 @@ from host.errors import ClusterError, InputError
 from host.kube.access import Access, read_access
 from host.kube.exec_plugin import Issued
 from host.kube.kubeconfig import kubeconfig_paths, read_context, service_account_context
+from host.kube.official_client import access_of
 from host.kube.options import ClusterOptions
 from host.logs import Complaint
 from host.text import printable
@@ -38,7 +39,8 @@ class Credentials:
     """Reads the files again every minute and after a failure. Use it from one event loop."""
 
     def __init__(self, options: ClusterOptions) -> None:
-        self._paths, self._context = kubeconfig_paths(options), options.context
+        self._api_client, self._context = options.api_client, options.context
+        self._paths = () if self._api_client else kubeconfig_paths(options)
         self._lock = asyncio.Lock()
         self._current: Connection | None = None
         self._loading: Future[Connection] | None = None
@@ -82,6 +84,8 @@ class Credentials:
 
     @property
     def _source(self) -> str:
+        if self._api_client:
+            return "the ApiClient"
         paths = os.pathsep.join(self._paths)
         return f"the kubeconfig {paths}" if paths else "the service account"
 
@@ -99,12 +103,13 @@ class Credentials:
         return connection
 
     def _read(self) -> Access:
-        context = (
-            read_context(self._paths, self._context) if self._paths else service_account_context()
-        )
-        # Pinned, so that `kubectl config use-context` cannot redirect a running host.
-        self._context = context.name
-        access = read_access(context)
+        if self._api_client:
+            self._context, access = "ApiClient", access_of(self._api_client)
+        else:
+            paths = self._paths
+            context = read_context(paths, self._context) if paths else service_account_context()
+            # Pinned, so that `kubectl config use-context` cannot redirect a running host.
+            self._context, access = context.name, read_access(context)
         if self._current and access.server != self._current.access.server:
             raise ValueError(f"it now names another server, {access.server}; restart to switch")
         return access

@@ -2,9 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote
 
 import msgspec
@@ -20,6 +20,32 @@ from webhook_sdk.conform import ConformError
 # At the default of 5 requests a second, pages of 500 would make 150,000 pods take a minute.
 PAGE_SIZE = 1500
 LIST_ATTEMPTS = 3
+
+
+class Source(NamedTuple):
+    """Where the API server lists and watches a kind."""
+
+    path: str
+    # As RBAC spells it.
+    name: str
+    page_size: int
+    selectors: Mapping[str, str] = {}
+    only_metadata: bool = False
+
+    @classmethod
+    def of(cls, kind: Kind, label: str = "", namespace: str = "", field: str = "") -> "Source":
+        selectors = {k: v for k, v in (("labelSelector", label), ("fieldSelector", field)) if v}
+        return cls(collection_path(kind, namespace), resource_name(kind), PAGE_SIZE, selectors)
+
+    def headers(self, *, watch: bool) -> dict[str, str]:
+        """No other form is accepted, so a server that cannot leave the rest out sends nothing."""
+        form = "PartialObjectMetadata" if watch else "PartialObjectMetadataList"
+        accepted = f"application/json;as={form};g=meta.k8s.io;v=v1"
+        return {"Accept": accepted} if self.only_metadata else {}
+
+
+# It is given each item of a list.
+Take = Callable[[msgspec.Raw], object]
 
 
 class Sink(Protocol):
@@ -80,6 +106,18 @@ def why_unread(kind: Kind, error: ApiError) -> Unread:
     return Unread(FORBIDDEN if error.answer.code == 403 else "cannot list", str(error))
 
 
+async def list_kind(
+    client: ApiClient, kind: Kind, sink: Sink, label: str = "", namespace: str = "", field: str = ""
+) -> str:
+    """Fill the sink, and return the resource version that a watch should start from."""
+
+    def begin() -> Take:
+        sink.clear(kind)
+        return lambda item: sink.put(decode_item(item, kind))
+
+    return await list_items(client, Source.of(kind, label, namespace, field), begin)
+
+
 @tenacity.retry(
     # The pages must be of one moment, so an expired token means starting again.
     retry=tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.answer.code == 410),
@@ -87,13 +125,9 @@ def why_unread(kind: Kind, error: ApiError) -> Unread:
     wait=tenacity.wait_random_exponential(0.25),
     reraise=True,
 )
-async def list_kind(
-    client: ApiClient, kind: Kind, sink: Sink, label: str = "", namespace: str = "", field: str = ""
-) -> str:
-    """Fill the sink, and return the resource version that a watch should start from."""
-    sink.clear(kind)
-    selectors = {"labelSelector": label, "fieldSelector": field}
-    fetch = partial(_Fetch, client, kind, namespace, {k: v for k, v in selectors.items() if v})
+async def list_items(client: ApiClient, source: Source, begin: Callable[[], Take]) -> str:
+    """`begin` is called for each try. Returns the resource version of the list."""
+    take, fetch = begin(), partial(_Fetch, client, source)
     current = following = fetch("")
     try:
         while True:
@@ -105,7 +139,7 @@ async def list_kind(
             if page.metadata.more and page.metadata.more != token:
                 following.close()
                 following = fetch(page.metadata.more)
-            await _decode_into(sink, page, kind)
+            await _take_items(page, take)
             if not page.metadata.more:
                 return page.metadata.version
     finally:
@@ -113,11 +147,11 @@ async def list_kind(
         following.close()
 
 
-async def _decode_into(sink: Sink, page: _Page, kind: Kind) -> None:
+async def _take_items(page: _Page, take: Take) -> None:
     for count, item in enumerate(page.items or ()):
         if count % 50 == 0:
             await asyncio.sleep(0)
-        sink.put(decode_item(item, kind))
+        take(item)
     page.items = None  # which frees the body before the next one is read
 
 
@@ -134,13 +168,9 @@ def decode_item(item: msgspec.Raw, kind: Kind) -> ApiObject:
 class _Fetch:
     """One page on its way."""
 
-    def __init__(
-        self, client: ApiClient, kind: Kind, namespace: str, selectors: dict[str, str], token: str
-    ) -> None:
+    def __init__(self, client: ApiClient, source: Source, token: str) -> None:
         self._next: asyncio.Future[str] = asyncio.Future()
-        self.page = asyncio.create_task(
-            _fetch(client, kind, namespace, selectors, token, partial(_peek, self._next))
-        )
+        self.page = asyncio.create_task(_fetch(client, source, token, partial(_peek, self._next)))
 
     async def likely_token(self) -> str:
         """That of the next page, if the start of this one shows it. A retry may change it."""
@@ -158,21 +188,20 @@ def _peek(token: asyncio.Future[str], start: bytearray) -> None:
         token.set_result(found[1].decode())
 
 
-async def _fetch(
-    client: ApiClient, kind: Kind, namespace: str, selectors: dict[str, str], token: str, peek: Peek
-) -> _Page:
-    params = {"limit": str(PAGE_SIZE), **({"continue": token} if token else {}), **selectors}
+async def _fetch(client: ApiClient, source: Source, token: str, peek: Peek) -> _Page:
+    params = {"limit": str(source.page_size), **({"continue": token} if token else {})}
     body = await client.call(
         "GET",
-        collection_path(kind, namespace),
-        f"list {resource_name(kind)}",
-        params=params,
+        source.path,
+        f"list {source.name}",
+        params={**params, **source.selectors},
+        headers=source.headers(watch=False),
         peek=peek,
     )
     try:
         return decode_at_any_depth(_PAGE, body)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise ClusterError(
-            f"the answer to listing {resource_name(kind)} is no Kubernetes list ({error}); "
+            f"the answer to listing {source.name} is no Kubernetes list ({error}); "
             "check that the kubeconfig names an API server"
         ) from None

@@ -7,6 +7,7 @@ object passed through. A pod that is deleted and recreated may look like one upd
 
 import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -15,17 +16,18 @@ import msgspec
 import tenacity
 
 from host.cluster.decoding import decode_at_any_depth
-from host.cluster.objects import Kind, resource_name
+from host.cluster.objects import Kind
 from host.cluster.store import Store, key_of
 from host.errors import ClusterError
 from host.kube.answers import Answer, Status
 from host.kube.client import ApiClient, ApiError, read_answer
-from host.kube.listing import collection_path, decode_item, list_kind, why_unread
+from host.kube.listing import Source, decode_item, list_kind, why_unread
 from host.logs import Complaint
 
 # The server sends a bookmark this long before a watch times out.
 BOOKMARK_LEAD = 2
 SHORTEST_WATCH = BOOKMARK_LEAD + 1
+LONGEST_WATCH = 60
 GRACE_SECONDS = 5
 QUIET_SECONDS = 0.5
 # Under upstream's permissions several kinds are forbidden for good, and each try is an audit entry.
@@ -49,21 +51,11 @@ class _Bookmark(msgspec.Struct):
 _EVENT = msgspec.json.Decoder(_Event)
 
 
-class Reflector:
+class Watch(ABC):
     """Watches are kept short on purpose: each that ends on time proves the connection alive."""
 
-    def __init__(
-        self,
-        client: ApiClient,
-        kind: Kind,
-        store: Store,
-        changed: Callable[[Any, Any], None] | None,
-        label: str = "",
-    ) -> None:
-        """`changed` gets the old and new object, or None for one. With a `label`, only objects that
-        have it are kept, and those of the first list count as changes."""
-        self._label = label
-        self._client, self._kind, self._store, self._changed = client, kind, store, changed
+    def __init__(self, client: ApiClient, source: Source) -> None:
+        self._client, self._source = client, source
         self._version: str | None = None
         self._complaint = Complaint()
         self._confirmed = False
@@ -71,13 +63,29 @@ class Reflector:
         self.current_as_of: float | None = None
         self.failure: ClusterError | None = None
 
+    @abstractmethod
+    async def _list(self) -> str:
+        """Replaces all that is kept, and returns the version of the list."""
+
+    @abstractmethod
+    def _take(self, item: msgspec.Raw, *, deleted: bool) -> str:
+        """Applies a change, and returns the version of the object. Raises ClusterError."""
+
+    @property
+    @abstractmethod
+    def _tries_rarely(self) -> bool: ...
+
+    def _complain(self, error: ClusterError) -> None:
+        self._complaint.make(str(error))
+
+    def keep_within(self, max_age: float) -> None:
+        self.watch_seconds = int(min(max(max_age / 3, SHORTEST_WATCH), LONGEST_WATCH))
+
     async def run(self) -> None:
         while True:
             async for attempt in tenacity.AsyncRetrying(
                 retry=tenacity.retry_if_exception_type(ClusterError),
-                wait=lambda state: (
-                    UNREAD_BACKOFF if self._kind in self._store.unread else BACKOFF
-                )(state),
+                wait=lambda state: (UNREAD_BACKOFF if self._tries_rarely else BACKOFF)(state),
             ):
                 with attempt:
                     await self._step()
@@ -86,7 +94,9 @@ class Reflector:
         """One watch, after a list if there is no version to resume from."""
         try:
             if self._version is None:
-                await self._list()
+                started = time.monotonic()
+                self._version = await self._list()
+                self.current_as_of, self.failure = started, None
             await self._watch()
         except ClusterError as error:
             self._note(error)
@@ -95,7 +105,7 @@ class Reflector:
             raise
         except Exception as error:
             # The store may hold half of a change, so only a new list makes it current again.
-            failure = ClusterError(f"the watch of {resource_name(self._kind)} failed: {error!r}")
+            failure = ClusterError(f"the watch of {self._source.name} failed: {error!r}")
             self._version = None
             self._note(failure)
             raise failure from error
@@ -109,29 +119,11 @@ class Reflector:
             isinstance(error, ApiError)
             and error.answer.cause("ResourceVersionTooLarge") is not None
         )
-        if (
-            isinstance(error, ApiError)
-            and code in (403, 404)
-            and self._kind.OPTIONAL
-            and not self._version
-        ):
-            self._store.clear(self._kind)
-            self._store.unread[self._kind] = why_unread(self._kind, error)
-        elif code != 410:
-            self._complaint.make(str(error))
-        if code in (403, 404, 410) or too_new:
+        if code != 410:
+            self._complain(error)
+        # A kind that cannot be watched (405) is kept current by lists alone.
+        if code in (403, 404, 405, 410) or too_new:
             self._version = None
-
-    async def _list(self) -> None:
-        started, staging = time.monotonic(), self._store.staging()
-        self._version = await list_kind(self._client, self._kind, staging, self._label)
-        before = self._store.of_kind(self._kind)
-        self._store.adopt(self._kind, staging)
-        if self._changed and (self._label or self.current_as_of is not None):
-            after = self._store.of_kind(self._kind)
-            for key in after.keys() | before.keys():
-                self._changed(before.get(key), after.get(key))
-        self.current_as_of, self.failure = started, None
 
     async def _watch(self) -> None:
         seconds = self.watch_seconds if self._confirmed else SHORTEST_WATCH
@@ -141,11 +133,13 @@ class Reflector:
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version or "",
             "timeoutSeconds": str(seconds),
-            **({"labelSelector": self._label} if self._label else {}),
+            **self._source.selectors,
         }
         started = last_heard = time.monotonic()
-        path, limit = collection_path(self._kind), seconds + GRACE_SECONDS
-        async with self._client.open("GET", path, None, params=params, seconds=limit) as response:
+        path, headers = self._source.path, self._source.headers(watch=True)
+        async with self._client.open(
+            "GET", path, None, params=params, headers=headers, seconds=seconds + GRACE_SECONDS
+        ) as response:
             if response.status != 200:
                 raise self._error(await read_answer(response))
             async for line in _lines(response):
@@ -154,7 +148,7 @@ class Reflector:
                 last_heard = time.monotonic()
         ended = time.monotonic()
         if ended - started < 1:
-            raise ClusterError(f"the watch of {resource_name(self._kind)} ended at once")
+            raise ClusterError(f"the watch of {self._source.name} ended at once")
         # An early end proves nothing, and while events still flowed, more may have been waiting.
         if ended - started >= seconds and ended - last_heard >= QUIET_SECONDS:
             self._confirm(started + seconds)
@@ -176,23 +170,65 @@ class Reflector:
                 ).metadata.resource_version
                 return True
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-            raise ClusterError(
-                f"the watch of {resource_name(self._kind)} is damaged: {error}"
-            ) from None
+            raise ClusterError(f"the watch of {self._source.name} is damaged: {error}") from None
         try:
-            item, items = decode_item(event.object, self._kind), self._store.of_kind(self._kind)
+            self._version = self._take(event.object, deleted=event.type == "DELETED")
         except ClusterError:
             self._version = None  # resuming would replay it, even after the object is deleted
             raise
-        before = items.get(key := key_of(item))
-        (self._store.remove if event.type == "DELETED" else self._store.update)(item)
-        if self._changed:
-            self._changed(before, items.get(key))
-        self._version = item.metadata.resource_version
         return False
 
     def _error(self, answer: Answer) -> ApiError:
-        return ApiError(answer, f"watch {resource_name(self._kind)}")
+        return ApiError(answer, f"watch {self._source.name}")
+
+
+class Reflector(Watch):
+    """A watch of a kind that the host reads itself."""
+
+    def __init__(
+        self,
+        client: ApiClient,
+        kind: Kind,
+        store: Store,
+        changed: Callable[[Any, Any], None] | None,
+        label: str = "",
+    ) -> None:
+        """`changed` gets the old and new object, or None for one. With a `label`, only objects that
+        have it are kept, and those of the first list count as changes."""
+        super().__init__(client, Source.of(kind, label))
+        self._kind, self._store, self._changed, self._label = kind, store, changed, label
+
+    async def _list(self) -> str:
+        staging = self._store.staging()
+        version = await list_kind(self._client, self._kind, staging, self._label)
+        before = self._store.of_kind(self._kind)
+        self._store.adopt(self._kind, staging)
+        if self._changed and (self._label or self.current_as_of is not None):
+            after = self._store.of_kind(self._kind)
+            for key in after.keys() | before.keys():
+                self._changed(before.get(key), after.get(key))
+        return version
+
+    def _take(self, item: msgspec.Raw, *, deleted: bool) -> str:
+        decoded, items = decode_item(item, self._kind), self._store.of_kind(self._kind)
+        before = items.get(key := key_of(decoded))
+        (self._store.remove if deleted else self._store.update)(decoded)
+        if self._changed:
+            self._changed(before, items.get(key))
+        return decoded.metadata.resource_version
+
+    @property
+    def _tries_rarely(self) -> bool:
+        return self._kind in self._store.unread
+
+    def _complain(self, error: ClusterError) -> None:
+        """Of an optional kind that cannot be listed, the cycle warns."""
+        lists_optional = self._kind.OPTIONAL and not self._version
+        if lists_optional and isinstance(error, ApiError) and error.answer.code in (403, 404):
+            self._store.clear(self._kind)
+            self._store.unread[self._kind] = why_unread(self._kind, error)
+        else:
+            super()._complain(error)
 
 
 async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

@@ -42,6 +42,7 @@ class TlsSettings:
     certificate: Pem | None = None
     key: Pem | None = None
     verify: bool = True
+    check_name: bool = True
 
     def context(self) -> ssl.SSLContext:
         """Raises ValueError."""
@@ -49,8 +50,9 @@ class TlsSettings:
         # Go trusts every certificate that it is given, be it a root or not. The strict checks
         # of `create_default_context` would reject some that Go accepts, such as older EKS ones.
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        context.check_hostname = self.verify and self.check_name
         if not self.verify:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            context.verify_mode = ssl.CERT_NONE
         elif self.authorities:
             _trust(context, self.authorities)
         else:

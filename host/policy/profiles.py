@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from msgspec.structs import asdict, replace
 
+from host.cluster.grants import ObjectGrant
 from host.files.yaml_documents import Document
 from host.policy.advice import advise_on_args
 from host.policy.catalog import Catalog
@@ -235,6 +236,12 @@ class ProfileResolver:
         if isinstance(target, Strategy):
             try:
                 extras["usage"] = target.usage(parsed) if target.usage else None
+                if target.objects:
+                    extras["objects"] = conform(
+                        target.objects, dict[str, ObjectGrant], ("objects",)
+                    )
+            except ConformError as error:
+                self.errors.append(Problem(path, f"{target.name} declares {error}"))
             except ArgumentError as error:
                 self.errors.append(Problem((*path, error.key), str(error)))
         settings = CallSettings(timeout=IN_PROCESS_TIMEOUT, max_evictions_per_cycle=None, **extras)

@@ -17,14 +17,15 @@ from host.cluster.snapshot import Snapshot
 from host.cluster.store import Store
 from host.cycle.limits.unready_nodes import UnreadyCount, count_unready
 from host.cycle.move import MethodName
-from host.cycle.needs import kinds_needed
+from host.cycle.needs import grants_needed, kinds_needed
 from host.cycle.report import Code, Eviction, Refusal, Refused
 from host.cycle.wakeup import subjects_of
 from host.errors import ClusterError
 from host.kube.client import ApiClient, ApiError
+from host.kube.granted import GrantWatches
 from host.kube.listing import list_kind
 from host.kube.rereading import Rereader
-from host.kube.watching import SHORTEST_WATCH, Reflector
+from host.kube.watching import Reflector
 from host.logs import surviving
 from host.net.network import Network
 from host.policy.model import Policy
@@ -35,7 +36,6 @@ from webhook_sdk.durations import parse_duration
 
 # How long a run waits for a cache that is failing, as opposed to one that is still loading.
 PATIENCE_SECONDS = 20
-LONGEST_WATCH = 60
 REMEMBER_EVICTED_SECONDS = 600
 
 _AWAITED_KINDS = objects.Node, objects.Pod, objects.DisruptionBudget, *objects.CONTROLLERS
@@ -51,12 +51,14 @@ class Cache:
         self._network, self._client, self._tell = network, client, changed
         self._store, self.usage = Store(), SmoothedUsage()
         self._rereader = Rereader(network, client)
+        self.grants = GrantWatches(network, client)
         self._reflectors: dict[Kind, Reflector] = {}
         self._tasks: dict[Kind, Future[None]] = {}
         self._evicted: dict[str, float] = {}
         self._changes, self._lock = set[str](), threading.Lock()
 
     def close(self) -> None:
+        self.grants.close()
         for task in self._tasks.values():
             task.cancel()
 
@@ -184,7 +186,8 @@ class Cache:
             if kind not in self._tasks:
                 self._tasks[kind] = self._network.loop.start(self._start(kind))
         for reflector in self._reflectors.values():
-            reflector.watch_seconds = int(min(max(max_age / 3, SHORTEST_WATCH), LONGEST_WATCH))
+            reflector.keep_within(max_age)
+        self.grants.follow(grants_needed(policy), max_age)
 
     def _start(self, kind: Kind) -> Coroutine[None, None, None]:
         if kind is objects.NodeMetrics:

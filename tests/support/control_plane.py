@@ -22,6 +22,7 @@ _AUDIT_POLICY = {
     "rules": [
         {"level": "Request", "resources": [{"group": "", "resources": ["pods/eviction"]}]},
         {"level": "None", "users": ["setup", "system:apiserver"]},
+        {"level": "RequestResponse", "resources": [{"group": "", "resources": ["secrets"]}]},
         {"level": "Metadata"},
     ],
 }

@@ -9,12 +9,12 @@ from datetime import datetime
 from os import PathLike, fspath
 from typing import Any
 
-from host.harness import NOW, Object, Report
+from host.harness import NOW, Object, Report, grants_in, plain_objects
 from webhook_sdk import Decision
 from webhook_sdk.testing.files import file_checks
 from webhook_sdk.testing.migrations import migration_checks
 from webhook_sdk.testing.protocol import protocol_checks
-from webhook_sdk.testing.subject import Check, Setting, Target, short_name, subject_for
+from webhook_sdk.testing.subject import Check, Setting, Subject, Target, short_name, subject_for
 from webhook_sdk.testing.trial import try_out
 
 Options = Mapping[str, Any] | None
@@ -32,7 +32,7 @@ class Result:
 
 def run(
     target: Target,
-    objects: Iterable[Object],
+    objects: Iterable[object],
     *,
     args: Options = None,
     webhook: Options = None,
@@ -44,11 +44,15 @@ def run(
     moves: Options = None,
     costs: Mapping[str, float] | None = None,
 ) -> Result:
-    """One cycle on these objects. Raises AssertionError if the target breaks the protocol."""
-    setting = Setting(
-        list(objects), args or {}, {}, evictor or {}, now, safety or {}, moves or {}, costs or {}
-    )
+    """One cycle on these objects, which are mappings, or models of the `kubernetes` package.
+
+    Raises AssertionError if the target breaks the protocol.
+    """
     with subject_for(target, veto=veto, ranker=ranker, webhook=webhook) as subject:
+        cluster = _mappings(objects, subject)
+        setting = Setting(
+            cluster, args or {}, {}, evictor or {}, now, safety or {}, moves or {}, costs or {}
+        )
         trial = try_out(subject, setting)
     _require([Check(subject.name, trial.faults)])
     report = trial.report
@@ -88,7 +92,7 @@ def check_protocol(
 def check_migration(
     target: Target,
     *,
-    pod: Object | None = None,
+    pod: object = None,
     node: str | None = None,
     args: Options = None,
     webhook: Options = None,
@@ -98,9 +102,24 @@ def check_migration(
     Returns its name, or None if the webhook declined. Raises AssertionError as check_protocol does.
     """
     with subject_for(target, migration=True, webhook=webhook) as subject:
-        checks, replacement = migration_checks(subject, args or {}, pod, node)
+        given = None if pod is None else _mappings([pod], subject)[0]
+        checks, replacement = migration_checks(subject, args or {}, given, node)
     _require(checks)
     return replacement
+
+
+def _mappings(objects: Iterable[object], subject: Subject) -> list[Object]:
+    """A list, such as a V1PodList, stands for its items."""
+    grants = grants_in(subject.registration)
+    found: list[Object] = []
+    for value in plain_objects(objects, grants):
+        kind = str(value.get("kind"))
+        if kind.endswith("List") and isinstance(value.get("items"), list | tuple):
+            implied = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
+            found += (implied | item for item in value["items"])
+        else:
+            found.append(value)
+    return found
 
 
 def _require(checks: Iterable[Check]) -> None:

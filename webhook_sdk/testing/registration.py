@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import Any
 from urllib.parse import quote
 
-from msgspec import to_builtins
+from msgspec import json, to_builtins
 
 from host.harness import InputError, check_registration, guarded, is_loopback, printable, yaml_text
 from webhook_sdk.args_schema import args_schema
@@ -44,6 +44,8 @@ class _Entry:
         for key in ("include", "annotations"):
             if declared := getattr(function, key, ()):
                 self._keys[key] = list(declared)
+        if objects := getattr(function, "objects", None):
+            self._keys["objects"] = json.decode(json.encode(objects))
         self._add_usage()
         self._add_role()
         self._add_schema()

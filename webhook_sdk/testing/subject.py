@@ -160,7 +160,13 @@ def subject_for(
         if not isinstance(target, Function):
             raise TypeError(f"{target!r} was not made with @strategy, @veto, @ranker or @migration")
         with host.loop.entered(running([target], ServerOptions(shutdown_seconds=0.2))) as url:
-            declared = {"url": url, "annotations": target.annotations, "include": target.include}
+            declared: dict[str, Any] = {
+                "url": url,
+                "annotations": target.annotations,
+                "include": target.include,
+            }
+            if isinstance(target, Strategy) and target.objects:
+                declared["objects"] = target.objects
             name = name or (f"Remote{target.name}" if target.name in UPSTREAM else target.name)
             role = _role(veto=isinstance(target, Veto), ranker=isinstance(target, Ranker))
             yield Subject(host, name, role, {**declared, **(webhook or {})}, function=target)
