@@ -128,6 +128,9 @@ def _test_flags(parser: argparse.ArgumentParser) -> None:
         "--args", default="{}", metavar="YAML", help="the args for the protocol check"
     )
     parser.add_argument(
+        "--objects", default="{}", metavar="YAML", help="the registration's objects, for a URL"
+    )
+    parser.add_argument(
         "--timeout", default="10s", metavar="DURATION", help="for each call (default 10s)"
     )
     parser.add_argument("--ca-file", metavar="FILE", help="trust this CA")

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from host.cluster.granted import Granted
+from host.cluster.granted import Granted, Objects
 from host.cluster.grants import Grant
 from host.cluster.images import Images
 from host.cluster.objects import (
@@ -111,6 +111,11 @@ class Snapshot:
     @cached_property
     def ready_nodes(self) -> frozenset[str]:
         return frozenset(node.name for node in self.nodes if node.ready)
+
+    def objects_of(self, grant: Grant) -> Objects:
+        """Raises StrategyError."""
+        unread = Granted(grant, f"the {grant.resource_name} were not read")
+        return self.granted.get(grant, unread).objects()
 
     def why_missing(self, kind: Kind) -> str:
         """For an object of that kind that was looked for in vain."""

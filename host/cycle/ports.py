@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Protocol, TypeVar
 
+from host.cluster.granted import Objects
+from host.cluster.grants import Grant
 from host.cluster.records import Key, Known, PodRecord
 from host.cluster.snapshot import Snapshot
 from host.cycle.actions import Action, Changes, EvictPod, Result
@@ -54,6 +56,10 @@ class Meter(Protocol):
 
     def prices(self, query: str) -> Mapping[str, str]:
         """By node, its sample as Prometheus wrote it. Raises StrategyError."""
+
+
+# Gives the objects of a grant. Raises StrategyError.
+ReadObjects = Callable[[Grant], Objects]
 
 
 class Present(Protocol):
@@ -163,6 +169,7 @@ class Ports:
     caller: Caller
     meter: Meter
     ledger: LedgerStore
+    objects: ReadObjects
     effects: Effects = field(default_factory=DryEffects)
     steering: Steering = field(default_factory=Steering)
     observer: Observer = field(default_factory=Observer)

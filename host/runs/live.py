@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 
 from host.calls.dispatch import Transports
+from host.cluster.granted import Granted, SavedGrant
+from host.cluster.grants import Grant
 from host.cluster.marks import signature_of
 from host.cluster.objects import (
     LISTED,
@@ -28,13 +31,14 @@ from host.cluster.store import Store, key_of
 from host.cluster.unreadable import describe_fault
 from host.cluster.versions import minor_versions
 from host.cycle.ledger.stores import LedgerError, LedgerStore, MemoryLedger
-from host.cycle.needs import kinds_needed
+from host.cycle.needs import grants_needed, kinds_needed
 from host.cycle.ports import Present, Steering
 from host.cycle.report import Code, Notice, Refused, Report
 from host.cycle.run import CycleResult, Extent
 from host.errors import ClusterError, InputError
 from host.kube.client import ApiClient
 from host.kube.effects import ApiEffects
+from host.kube.granted import list_granted
 from host.kube.ledger_map import ConfigMapLedger
 from host.kube.listing import ObjectList, list_kinds
 from host.kube.options import ClusterOptions
@@ -88,7 +92,7 @@ class Cluster:
         return store.snapshot()
 
     def export(self, policy: Policy | None) -> list[ApiObject]:
-        """Everything that any policy could read, and the ledger of this one."""
+        """Everything that any policy could read, and the ledger and objects of this one."""
         sink = ObjectList()
         self._network.run(list_kinds(self.client, LISTED, sink))
         for kind, unread in sink.unread.items():
@@ -103,10 +107,22 @@ class Cluster:
             sink.put(ServerVersion(metadata=Metadata(version)))
         if policy and policy.document.safety.ledger:
             sink.put(self._exported_ledger(policy))
+        for grant in grants_needed(policy) if policy else ():
+            sink.put(self._exported_grant(grant))
         # Named after its time, so that snapshots can still be joined into one file.
         now = datetime.now(UTC)
         sink.put(SnapshotTime(metadata=Metadata(now.isoformat(), creation_timestamp=now)))
         return sink.items
+
+    def _exported_grant(self, grant: Grant) -> SavedGrant:
+        granted, metadata = self._list_granted(grant), Metadata(grant.resource_name)
+        if granted.fault:
+            log.warning("the snapshot has no %s: %s", grant.kind, granted.fault)
+            return SavedGrant(metadata=metadata, grant=grant, fault=granted.fault)
+        return SavedGrant(metadata=metadata, grant=grant, objects=granted.objects())
+
+    def _list_granted(self, grant: Grant) -> Granted:
+        return self._network.run(list_granted(self.client.with_own_throttle(), grant))
 
     def _exported_ledger(self, policy: Policy) -> LedgerMap:
         namespace, name = policy.document.safety.ledger_key
@@ -144,8 +160,14 @@ class Cluster:
         predicts = extent.always_predict or policy.predicts
         if predicts and (version := self._network.run(self._version.read())):
             snapshot = replace(snapshot, minor_versions=minor_versions(version))
+        listed = cache(self._list_granted)
         sources = Sources(
-            read_metrics, read_secret, self.ledger_of(policy), self.past_moves, self._prices
+            read_metrics,
+            read_secret,
+            self.ledger_of(policy),
+            self.past_moves,
+            lambda grant: listed(grant).objects(),
+            self._prices,
         )
         return Scene.of(policy, snapshot, self.transports, now=now, extent=extent, sources=sources)
 

@@ -9,7 +9,7 @@ from host.calls.dispatch import Dispatcher, Transports
 from host.cluster.pod_moves import PodMove
 from host.cluster.snapshot import Snapshot
 from host.cycle.ledger.stores import LedgerStore, MemoryLedger, ReadOnlyLedger
-from host.cycle.ports import Ports
+from host.cycle.ports import Ports, ReadObjects
 from host.cycle.pricing import priced
 from host.cycle.report import Notice, Report
 from host.cycle.run import CycleResult, Extent, run_cycle
@@ -27,6 +27,7 @@ class Sources(NamedTuple):
     secret: Callable[[SecretReference], str]
     ledger: LedgerStore
     past_moves: Callable[[str], list[PodMove]]
+    objects: ReadObjects
     prices: PriceMemory | None = None
 
 
@@ -56,7 +57,9 @@ class Scene:
         """Without `sources`, the snapshot must hold it all. Webhooks and Prometheus are called."""
         document = policy.document
         stored = MemoryLedger(*snapshot.ledgers.get(document.safety.ledger_key, ("", None)))
-        sources = sources or Sources(lambda: snapshot, _no_secret, stored, lambda namespace: [])
+        sources = sources or Sources(
+            lambda: snapshot, _no_secret, stored, lambda namespace: [], snapshot.objects_of
+        )
         ports = Ports(
             Dispatcher(transports, snapshot, policy.folder),
             CycleMeter(
@@ -67,6 +70,7 @@ class Scene:
                 sources.prices or PriceMemory(),
             ),
             ReadOnlyLedger(sources.ledger),
+            sources.objects,
             observer=transports.observer,
             wait=transports.network.stop.sleep,
         )

@@ -251,7 +251,7 @@ class Worker:
             former_ledgers=self._ledgers,
         )
         scene = self.cluster.scene(policy, snapshot, extent=extent, node_usage=cache.usage.current)
-        scene = self._yielding(scene, run, progress, cache)
+        scene = self._yielding(scene.with_ports(objects=cache.grants.objects), run, progress, cache)
         if order.dry_run:  # what one strategy would do affects the next, so it starts again whole
             report, wakeup, _ = scene.run()
             progress.turns = turns if wakeup.preempted else {}

@@ -31,13 +31,15 @@ def run_command(target: Target, flags: Namespace) -> int:
 
 
 def _run(target: Target, flags: Namespace) -> int:
-    webhook = {
+    webhook: dict[str, Any] = {
         "timeout": flags.timeout,
         "caFile": flags.ca_file,
         "certFile": flags.cert_file,
         "keyFile": flags.key_file,
         "tokenFile": flags.token_file,
     }
+    if objects := read_args(flags.objects, "--objects"):
+        webhook["objects"] = objects
     args, passed, failed = read_args(flags.args), 0, 0
     if args and flags.words:
         raise InputError("--args is for the protocol check; a case has its own args")
@@ -89,8 +91,8 @@ def _read_pod(path: str) -> dict[str, Any]:
     return values[0]
 
 
-def read_args(text: str) -> dict[str, Any]:
-    values = [each.value for each in read_documents(text.encode(errors="replace"), "--args")]
+def read_args(text: str, flag: str = "--args") -> dict[str, Any]:
+    values = [each.value for each in read_documents(text.encode(errors="replace"), flag)]
     if len(values) != 1 or not isinstance(values[0], dict):
-        raise InputError("--args: expected a mapping, such as '{maxPrice: 0.2}'")
+        raise InputError(f"{flag}: expected a mapping, such as '{{key: value}}'")
     return values[0]
