@@ -17,6 +17,7 @@ from benchmarks.generator import node_count
 from benchmarks.hardware import describe_hardware
 from benchmarks.parts import (
     busy,
+    eligible,
     growth,
     ledger,
     packing,
@@ -39,6 +40,7 @@ PARTS = {
     "plan": plan.measure,
     "packing": packing.measure,
     "remote": remote.measure,
+    "eligible": eligible.measure,
     "startup": startup.measure,
     "reaction": reaction.measure,
 }

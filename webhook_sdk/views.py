@@ -205,6 +205,10 @@ class Pod(Record, frozen=True, kw_only=True):
     a node that the request lacks. Otherwise null."""
     gang: Gang | None = None
     """Its gang. Null too if its group lets each pod run alone."""
+    eligible_nodes: int | None = None
+    """With `include: [eligibleNodes]`, for a candidate or a pod that waits: an index into the
+    request's `nodeSets`. Once the pod has left, those nodes pass all the scheduler's filters but
+    free resources. Draw no conclusion about its own node. Null if the host cannot tell."""
 
     @property
     def active(self) -> bool:

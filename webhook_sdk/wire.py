@@ -198,6 +198,13 @@ class StrategyRequest(Request, frozen=True, kw_only=True):
     """The lowest and the highest minor version of Kubernetes that the scheduler may have."""
     cause: Cause = Cause()
     """Why the strategy is being asked."""
+    node_sets: tuple[tuple[str, ...], ...] = ()
+    """With `include: [eligibleNodes]`: the sets that this request's pods point to, each with its
+    nodes' names in order. In a batch they also name the nodes of other batches."""
+
+    def eligible_for(self, pod: Pod) -> tuple[str, ...] | None:
+        """The nodes that the pod's `eligible_nodes` points to. None if the host cannot tell."""
+        return None if pod.eligible_nodes is None else self.node_sets[pod.eligible_nodes]
 
 
 class Decision(

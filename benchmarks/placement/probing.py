@@ -45,7 +45,7 @@ def probe(scheduler: Scheduler, seed: int) -> Iterator[Probe]:
     """As in a cycle, the cluster is read once, and the model keeps track from there."""
     cluster, scoring, lingers = generate(seed), scoring_of(seed), seed % 4 >= 2
     scheduler.load(cluster)
-    snapshot = asyncio.run(_read(scheduler.kubeconfig))
+    snapshot = asyncio.run(read_snapshot(scheduler.kubeconfig))
     predictor = Predictor(snapshot, {objects.DEFAULT_SCHEDULER: scoring})
     records = {record.view.name: record for record in snapshot.pods}
     least = Presence.LEAVING if lingers else Presence.PRESENT
@@ -64,7 +64,7 @@ def probe(scheduler: Scheduler, seed: int) -> Iterator[Probe]:
         yield Probe(seed, name, len(cluster.nodes), scoring, lingers, best, checked, feasible, real)
 
 
-async def _read(kubeconfig: str) -> Snapshot:
+async def read_snapshot(kubeconfig: str) -> Snapshot:
     store = Store()
     async with await new_session() as session:
         client = ApiClient(session, ClusterOptions(kubeconfig=kubeconfig, qps=-1))

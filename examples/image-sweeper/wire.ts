@@ -618,6 +618,12 @@ export interface Pod {
   landing: string | null;
   /** Its gang. Null too if its group lets each pod run alone. */
   gang: Gang | null;
+  /**
+   * With `include: [eligibleNodes]`, for a candidate or a pod that waits: an index into the
+   * request's `nodeSets`. Once the pod has left, those nodes pass all the scheduler's filters
+   * but free resources. Draw no conclusion about its own node. Null if the host cannot tell.
+   */
+  eligibleNodes: number | null;
 }
 
 /** Rules about being near other pods, or away from them. */
@@ -802,6 +808,11 @@ export interface StrategyRequest {
   schedulerVersions: number[];
   /** Why the strategy is being asked. */
   cause: Cause;
+  /**
+   * With `include: [eligibleNodes]`: the sets that this request's pods point to, each with its
+   * nodes' names in order. In a batch they also name the nodes of other batches.
+   */
+  nodeSets: string[][];
 }
 
 /** A strategy's decisions. A reply with an unknown field is rejected as a whole. */

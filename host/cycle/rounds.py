@@ -122,6 +122,7 @@ class Rounds:
         step = self._step
         requests = self._requests.of_round(
             self._calls,
+            self._warn,
             round=number,
             outcomes=tuple(self._outcomes.values()),
             state=strategy_state.recall(self._content, self._label),

@@ -58,7 +58,7 @@ class Predictor:
         self._snapshot, self._scoring = snapshot, Scoring(scoring, snapshot.minor_versions)
         table = self._table = NodeTable(snapshot.nodes, snapshot.images.find)
         loads = [snapshot.table.requested.get(node.name, {}) for node in snapshot.nodes]
-        self._occupancy = Occupancy(table, snapshot.census, loads, _COUNTED)
+        self.occupancy = Occupancy(table, snapshot.census, loads, _COUNTED)
         self._attachments = {least: Attachments(table, snapshot) for least in _COUNTED}
         self._log = UndoLog()
         # By a pod's UID, the replacements for which room is reserved.
@@ -73,7 +73,7 @@ class Predictor:
         unbound.sort(key=lambda r: (-_priority(r), r.view.created_at))
         live = (r for r in unbound if not r.view.terminating)
         waiting = [r for r in live if not self._hold_room_for(r) and not r.view.gated]
-        self._backlog = Backlog(self._occupancy, waiting)
+        self._backlog = Backlog(self.occupancy, waiting)
         self._schedule(self._backlog.everyone())
 
     def checkpoint(self) -> Callable[[], None]:
@@ -112,6 +112,38 @@ class Predictor:
         """Every one of these nodes is counted, so the last test is one that none passes."""
         return describe_obstacles(among, (*tests, ("with room for it", ~among)))
 
+    def allowed(self, record: PodRecord) -> Mask:
+        """The nodes that would take it if they had room, once it has left. Volumes may not fit."""
+        restore, uid = self._log.checkpoint(), record.view.uid
+        for resident in (self._resident(record), *self._copies.get(uid, ())):
+            self._put(record, resident, Presence.GONE)
+        allowed = self._open_to(record)
+        about = list(consulted(self.occupancy.census, record.kind)) if self._nominees else ()
+        nominees = [
+            (other, resident)
+            for other, resident in self._nominees
+            if other.view.uid != uid
+            and _priority(other) >= _priority(record)
+            and any(other.kind in pods.classes for pods in about)
+        ]
+        for nominee in nominees:
+            self._put(*nominee, Presence.STAYING)
+        if nominees:
+            allowed &= self._open_to(record)
+        restore()
+        return allowed
+
+    def attachable(self, record: PodRecord) -> Mask:
+        """Raises PlacementUnknownError."""
+        return self._attachments[Presence.PRESENT].with_room_for(record)
+
+    def unblocked(self, pod: Pod) -> Mask:
+        return self._closed.open_to(pod)
+
+    def is_expected(self, pod: Pod) -> bool:
+        """Whether room is reserved for a waiting pod, or a closed node lets it in."""
+        return bool(self._copies.get(pod.uid)) or pod.uid in self._closed.guests
+
     def knows_scheduler_of(self, pod: Pod) -> bool:
         return pod.scheduler_name in self._scoring.strategies
 
@@ -125,7 +157,7 @@ class Predictor:
         if not candidates.any() or not self.knows_scheduler_of(pod):
             return bool(candidates.any()) or not feasible.any()
         totals = total_scores(
-            self._occupancy, record.kind, feasible, Presence.PRESENT, self._scoring,
+            self.occupancy, record.kind, feasible, Presence.PRESENT, self._scoring,
             unblocked=anywhere, repelling=self._closed.repelling(pod),
         )  # fmt: skip
         return any(candidates[scores == scores.max()].any() for scores in totals)
@@ -217,7 +249,7 @@ class Predictor:
         """A resource that the pod would take above its percentage on that node."""
         position, demand = self._table.position[node], record.kind.demand
         load = {
-            resource: int(self._occupancy.used(resource, Presence.PRESENT)[position])
+            resource: int(self.occupancy.used(resource, Presence.PRESENT)[position])
             + demand.get(resource, 0)
             - (less or {}).get(resource, 0)
             for resource in bounds
@@ -239,19 +271,19 @@ class Predictor:
         return self._table.mask(self._table.index.named(nodes))
 
     def replicas(self, record: PodRecord) -> Numbers:
-        siblings = self._occupancy.census.siblings_of(record.kind)
-        return self._occupancy.per_node(siblings, Presence.STAYING)
+        siblings = self.occupancy.census.siblings_of(record.kind)
+        return self.occupancy.per_node(siblings, Presence.STAYING)
 
     def spread_faults(self, record: PodRecord, chosen: Sequence[int]) -> list[tuple[str, Mask]]:
         instances = self._resident(record), *self._copies.get(record.view.uid, ())
         itself = [each.position for each in instances if each.presence is Presence.STAYING]
-        return spread_faults(self._occupancy, record, chosen, itself)
+        return spread_faults(self.occupancy, record, chosen, itself)
 
     def maybe_overloaded(self, record: PodRecord, percentages: Mapping[str, float]) -> Mask:
         """Every node that is `overloaded`, and those that rounding saves."""
         found, demand = ~self._table.everywhere(), record.kind.demand
         for resource, most in percentages.items():
-            load = self._occupancy.used(resource, Presence.PRESENT) + demand.get(resource, 0)
+            load = self.occupancy.used(resource, Presence.PRESENT) + demand.get(resource, 0)
             size = self._table.allocatable(resource)
             found |= (size > 0) & (load > size * (most / 100))
         return found
@@ -277,16 +309,16 @@ class Predictor:
     def _scores(self, record: PodRecord, feasible: Mask, least: Presence) -> Sequence[Numbers]:
         unblocked = self._closed.open_to(record.view)
         return total_scores(
-            self._occupancy, record.kind, feasible, least, self._scoring, unblocked=unblocked
+            self.occupancy, record.kind, feasible, least, self._scoring, unblocked=unblocked
         )
 
     def _resident(self, record: PodRecord) -> Resident:
-        return self._occupancy.residents(record.kind)[record.view.uid]
+        return self.occupancy.residents(record.kind)[record.view.uid]
 
     def _add(self, record: PodRecord, node: str) -> Resident:
         """It takes no room until it is given a presence."""
-        (resident, undo), copies = self._occupancy.add(record.kind), self._copies[record.view.uid]
-        self._occupancy.put(resident, self._table.position[node], Presence.GONE, is_new=True)
+        (resident, undo), copies = self.occupancy.add(record.kind), self._copies[record.view.uid]
+        self.occupancy.put(resident, self._table.position[node], Presence.GONE, is_new=True)
         copies.append(resident)
         self._log.extend((undo, copies.pop))
         return resident
@@ -296,7 +328,7 @@ class Predictor:
             if change := (presence >= least) - (resident.presence >= least):
                 attachments.change(record, resident.position, change)
                 self._log.append(partial(attachments.change, record, resident.position, -change))
-        undo = self._occupancy.put(resident, resident.position, presence, is_new=resident.is_new)
+        undo = self.occupancy.put(resident, resident.position, presence, is_new=resident.is_new)
         self._log.append(undo)
 
     def _move(self, record: PodRecord, resident: Resident, presence: Presence) -> None:
@@ -312,7 +344,7 @@ class Predictor:
     ) -> Iterator[Test]:
         def tests() -> Iterator[Test]:
             open_nodes = self._closed.open_to(record.view) if unblocked is None else unblocked
-            yield from filters(self._occupancy, record.kind, least, open_nodes)
+            yield from filters(self.occupancy, record.kind, least, open_nodes)
             if record.volumes:
                 attachable = self._attachments[least].with_room_for(record)
                 yield "at their limit of attached volumes", attachable
@@ -350,7 +382,7 @@ class Predictor:
             with suppress(PlacementUnknownError):
                 nodes = self.best(record, Presence.PRESENT).nodes
             if not nodes:
-                pods = consulted(self._occupancy.census, record.kind)
+                pods = consulted(self.occupancy.census, record.kind)
                 self._backlog.failed(number, self._open_to(record), pods)
                 continue
             self._backlog.placed(number)
@@ -362,7 +394,7 @@ class Predictor:
     def _open_to(self, record: PodRecord) -> Mask:
         """The nodes that would take it if they had room."""
         table, unblocked = self._table, self._closed.open_to(record.view)
-        rules = pod_filters(self._occupancy, record.kind, Presence.PRESENT, unblocked)
+        rules = pod_filters(self.occupancy, record.kind, Presence.PRESENT, unblocked)
         return passing(table, (*node_filters(table, record.kind), *rules))
 
 

@@ -100,9 +100,10 @@ class Policy:
 
     @property
     def predicts(self) -> bool:
-        """Some moves need a landing node even with the placement check off."""
+        """Some moves and strategies need the predictor even with the placement check off."""
         checks = any(profile.placement_check for profile in self.profiles)
-        return checks or bool(self.migrations) or self.document.moves.any_power
+        asks = any("eligibleNodes" in step.settings.include for _, step in self.strategies())
+        return checks or asks or bool(self.migrations) or self.document.moves.any_power
 
     def may_close_nodes(self, step: Step) -> bool:
         """Code that runs inside the host is trusted, as it holds the host's credentials anyway."""

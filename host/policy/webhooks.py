@@ -71,8 +71,8 @@ class CallSettings(Scope, frozen=True, kw_only=True):
     """The most candidates in a batch, or evictions in a veto request. A node is never split."""
     include: tuple[Include, ...] = ()
     """Extra data: the pods that are no candidates, which evictions are sure to be refused, the
-    pods that wait for a node, the nodes that are not ready with their pods, and what became of its
-    earlier decisions."""
+    pods that wait for a node, the nodes that are not ready with their pods, what became of its
+    earlier decisions, and where each pod may go."""
     annotations: tuple[str, ...] = ()
     """The annotation keys of pods and nodes that it may see. `*` matches anything."""
     usage: UsageQuery | None = None

@@ -30,7 +30,10 @@ class NodeTable:
         self.node_tests: dict[PodClass, list[tuple[str, Mask]]] = {}
         self._masks: dict[NodeSet, Mask] = {}
         self._domains: dict[str, Numbers] = {}
+        # By label, how many numbers its domains have.
+        self._sizes: dict[str, int] = {}
         self._labelled: dict[str, Mask] = {}
+        self._unique: dict[str, bool] = {}
         self._allocatable: dict[str, Numbers] = {}
         self._images: dict[str, tuple[int, Numbers] | None] = {}
 
@@ -56,6 +59,9 @@ class NodeTable:
         packed = np.packbits(mask, bitorder="little").tobytes()
         return NodeSet(self.index, int.from_bytes(packed, "little"))
 
+    def names_in(self, nodes: NodeSet) -> tuple[str, ...]:
+        return tuple(self.names[self.mask(nodes)].tolist())
+
     def allocatable(self, resource: str) -> Numbers:
         if resource not in self._allocatable:
             amounts = [
@@ -69,7 +75,7 @@ class NodeTable:
         if key not in self._domains:
             numbers: dict[str | None, int] = {None: 0}
             found = [numbers.setdefault(node.labels.get(key), len(numbers)) for node in self.nodes]
-            self._domains[key] = np.array(found, np.int64)
+            self._domains[key], self._sizes[key] = np.array(found, np.int64), len(numbers)
         return self._domains[key]
 
     def labelled(self, key: str) -> Mask:
@@ -77,16 +83,24 @@ class NodeTable:
             self._labelled[key] = self.domains(key) > 0
         return self._labelled[key]
 
+    def tells_apart(self, key: str) -> bool:
+        """Whether no two nodes have the same value of a label."""
+        if key not in self._unique:
+            self._unique[key] = np.count_nonzero(self.domains(key)) == self._sizes[key] - 1
+        return self._unique[key]
+
     def per_node(self, positions: Sequence[int] | Numbers) -> Numbers:
         """How many of some pods, given by their nodes, each node has."""
         return np.bincount(np.asarray(positions, np.int64), minlength=len(self.names))
 
     def per_domain(self, key: str, per_node: Numbers) -> Numbers:
         """The sum over each node's domain. 0 where a node lacks the label."""
-        domains = self.domains(key)
-        sums = np.bincount(domains, per_node, minlength=1).astype(np.int64)
+        if self.tells_apart(key):
+            return per_node * self.labelled(key)
+        domains, used = self.domains(key), (per_node != 0).nonzero()[0]
+        sums = np.bincount(domains[used], per_node[used], self._sizes[key]).astype(np.int64)
         sums[0] = 0
-        return sums[domains]
+        return sums.take(domains)
 
     def count_domains(self, key: str, nodes: Mask) -> int:
         return int(np.count_nonzero(np.bincount(self.domains(key)[nodes])))

@@ -27,12 +27,25 @@ _SPREAD_BY_DEFAULT = ("ReplicaSet", "StatefulSet", "ReplicationController")
 _Counting = list[tuple[TopologySpreadConstraint, Selected]]
 
 
+def hard_spreads(
+    occupancy: Occupancy, kind: PodClass, unblocked: Mask
+) -> list[tuple[TopologySpreadConstraint, Selected, Mask]]:
+    """Each with the pods that it counts, and the nodes on which it counts them."""
+    if not (hard := _constraints(occupancy, kind, "DoNotSchedule")):
+        return []
+    table = occupancy.table
+    labelled = with_every_key(table, (constraint for constraint, _ in hard))
+    return [
+        (constraint, pods, labelled & eligible_for(table, kind.sample, constraint, unblocked))
+        for constraint, pods in hard
+    ]
+
+
 def spread_allows(occupancy: Occupancy, kind: PodClass, unblocked: Mask) -> Mask:
-    table, pod, hard = occupancy.table, kind.sample, _constraints(occupancy, kind, "DoNotSchedule")
-    allowed = labelled = with_every_key(table, (constraint for constraint, _ in hard))
-    for constraint, pods in hard:
+    table, pod, hard = occupancy.table, kind.sample, hard_spreads(occupancy, kind, unblocked)
+    allowed = with_every_key(table, (constraint for constraint, _, _ in hard))
+    for constraint, pods, eligible in hard:
         key, fewest = constraint.topology_key, constraint.min_domains or 1
-        eligible = labelled & eligible_for(table, pod, constraint, unblocked)
         counts = table.per_domain(key, occupancy.per_node(pods, Presence.STAYING) * eligible)
         enough = eligible.any() and (fewest < 2 or table.count_domains(key, eligible) >= fewest)
         smallest = counts[eligible].min() if enough else 0

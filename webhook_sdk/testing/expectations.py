@@ -16,6 +16,8 @@ class Cycle(CaseCluster, frozen=True, kw_only=True):
     """Whether they must go in that order. By default only for a ranker."""
     refused: dict[str, Code] = {}
     """Pods that should be chosen but refused, with the code."""
+    messages: dict[str, str] = {}
+    """By refused pod, text that the refusal's message should contain."""
     targets: dict[str, tuple[str, ...]] = {}
     """By pod, exactly the `targetNodes` of its decision, in any order."""
     lands_on: dict[str, str] = {}
@@ -36,6 +38,7 @@ class Cycle(CaseCluster, frozen=True, kw_only=True):
         pods = {
             "evicted": self.evicted,
             "refused": self.refused,
+            "messages": self.messages,
             "targets": self.targets,
             "landsOn": self.lands_on,
             "methods": self.methods,
@@ -115,6 +118,10 @@ def _fates(cycle: Cycle, trial: Trial, *, ordered: bool) -> Iterator[str]:
         name = plain(written)
         if name not in refused or refused[name].code != code:
             yield f"! {name} should be refused with {code}, but {fate(name)}"
+    for written, text in cycle.messages.items():
+        name = plain(written)
+        if name not in refused or text not in refused[name].message:
+            yield f"! {name} should be refused with the words {text!r}, but {fate(name)}"
 
 
 def _compared(what: str, expected: Mapping[str, Any], got: Mapping[str, Any]) -> Iterator[str]:

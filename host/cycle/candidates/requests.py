@@ -10,6 +10,7 @@ from host.cycle.calls import Calls
 from host.cycle.candidates.batches import batches
 from host.cycle.candidates.disclosure import Disclosure
 from host.cycle.candidates.forecasts import Forecasts
+from host.cycle.candidates.node_sets import NodeSets
 from host.cycle.candidates.removal import irremovable
 from host.cycle.candidates.selection import Selection
 from host.cycle.ledger.writing import Ledger
@@ -63,6 +64,10 @@ class Requests:
                 n: labels for n, labels in namespaces if disclosure.sees_namespace(n)
             }
         self.pending = self._add_pending_pods() if "pendingPods" in include else []
+        self._node_sets = None
+        if "eligibleNodes" in include:
+            waiting = {pod.uid: selection.state.by_uid[pod.uid] for pod in self.pending}
+            self._node_sets = NodeSets(selection.model, nodes, (self.records | waiting).values())
 
     @property
     def capabilities(self) -> tuple[str, ...]:
@@ -79,7 +84,9 @@ class Requests:
         self.nodes = with_pods_in_transit(with_samples(self.nodes, model, warn), model)
         self.candidates = measured_pods(self.candidates, model.usage)
 
-    def of_round(self, calls: Calls, **progress: Any) -> list[StrategyRequest]:
+    def of_round(
+        self, calls: Calls, warn: Callable[[str], None], **progress: Any
+    ) -> list[StrategyRequest]:
         """One request for each batch. `progress` has the fields that the rounds keep track of."""
         step, profile = self._step, self.selection.profile
         candidates, nodes, for_groups = self.candidates, self.nodes, dict[str, Any]()
@@ -101,7 +108,7 @@ class Requests:
         minors = self.selection.state.snapshot.minor_versions
         whole = step.settings.scope == "Cluster"
         others = {} if whole else by_node(self._others)
-        return [
+        requests = [
             StrategyRequest(
                 **calls.envelope(step, profile.name),
                 **progress,
@@ -122,6 +129,7 @@ class Requests:
             )
             for shown, pods in batches(step.settings, nodes, candidates)
         ]
+        return self._node_sets.added_to(requests, warn) if self._node_sets else requests
 
     def _priced(self, pods: list[Pod]) -> list[Pod]:
         costs = self.costs

@@ -59,6 +59,13 @@ def test_safety_turns_the_placement_check_on(faults):
     assert faults(case | {"evicted": [], "refused": {"a-1": "WouldMissTarget"}}) == []
 
 
+def test_a_refusal_must_have_the_words_that_the_case_gives(faults):
+    case = {"args": {"to": ["n3"]}, "evicted": []}
+    assert faults(case | {"messages": {"a-1": "n3 is cordoned"}}) == []
+    [found] = faults(case | {"messages": {"a-1": "n3 is short of cpu"}})
+    assert found.startswith("! a-1 should be refused with the words 'n3 is short of cpu', but was")
+
+
 def test_a_target_that_is_no_node_fails_even_with_no_placement_check(faults):
     fault = "$.evictions[*].targetNodes: expected the names of nodes, got 'nowhere'"
     assert faults({**BOTH, "args": {"to": ["n2", "nowhere"]}}) == [fault]

@@ -556,6 +556,10 @@ type Pod struct {
 	Landing *string `json:"landing"`
 	// Its gang. Null too if its group lets each pod run alone.
 	Gang *Gang `json:"gang"`
+	// With `include: [eligibleNodes]`, for a candidate or a pod that waits: an index into the
+	// request's `nodeSets`. Once the pod has left, those nodes pass all the scheduler's filters
+	// but free resources. Draw no conclusion about its own node. Null if the host cannot tell.
+	EligibleNodes *int64 `json:"eligibleNodes"`
 }
 
 // Rules about being near other pods, or away from them.
@@ -722,6 +726,9 @@ type StrategyRequest struct {
 	SchedulerVersions []int64 `json:"schedulerVersions"`
 	// Why the strategy is being asked.
 	Cause Cause `json:"cause"`
+	// With `include: [eligibleNodes]`: the sets that this request's pods point to, each with its
+	// nodes' names in order. In a batch they also name the nodes of other batches.
+	NodeSets [][]string `json:"nodeSets"`
 }
 
 // A strategy's decisions. A reply with an unknown field is rejected as a whole.
