@@ -139,6 +139,11 @@ class Strategy(_Handler[StrategyRequest, StrategyResponse]):
     usage: Callable[[Any], UsageQuery | None] | None = None
     objects: Mapping[str, Mapping[str, Any]] = {}
 
+    def _check_shown(self, request: StrategyRequest) -> None:
+        super()._check_shown(request)
+        if missing := [name for name in self.objects if name not in request.objects]:
+            raise UnsupportedError(f"its registration lacks objects: {', '.join(missing)}")
+
     def _respond(self, request: StrategyRequest, result: Any) -> StrategyResponse:
         plan = result if isinstance(result, Plan) else None
         parts = self._items(parts_of(plan) if plan else result, Part, "evict")

@@ -198,6 +198,10 @@ class StrategyRequest(Request, frozen=True, kw_only=True):
     """The lowest and the highest minor version of Kubernetes that the scheduler may have."""
     cause: Cause = Cause()
     """Why the strategy is being asked."""
+    objects: Mapping[str, tuple[dict[str, Any], ...]] = {}
+    """For each name under the registration's `objects`: all such objects, by namespace and name,
+    with their name, namespace, UID, labels and the granted fields. A list is empty only if there
+    are none. Fail the call if a name that you need is missing."""
     node_sets: tuple[tuple[str, ...], ...] = ()
     """With `include: [eligibleNodes]`: the sets that this request's pods point to, each with its
     nodes' names in order. In a batch they also name the nodes of other batches."""

@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from host.cluster.granted import Objects
 from host.cycle import strategy_state
 from host.cycle.admission.screening import misspelt_resource, screen
 from host.cycle.calls import Calls
@@ -17,7 +18,7 @@ from host.cycle.groups.progress import Groups
 from host.cycle.groups.proposals import Proposal, add_members, declared_groups
 from host.cycle.limits.cooldowns import Cooldowns
 from host.cycle.move import MAX_REASON, Move
-from host.cycle.ports import Meter
+from host.cycle.ports import Meter, ReadObjects
 from host.cycle.report import Code, StrategyRun
 from host.cycle.wakeup import Awaited
 from host.errors import PreemptedError, StrategyError
@@ -52,6 +53,7 @@ class Rounds:
         # What would let its refused decisions go ahead.
         self.awaited = Awaited()
         self._outcomes: dict[str, Outcome] = {}
+        self._objects: dict[str, Objects] = {}
         # In seconds, if its latest reply has asked for another run.
         self.run_again_after: float | None = None
         self._number = self._failed_tries = 0
@@ -59,10 +61,13 @@ class Rounds:
         self._summary: str | None = None
         self._state: str | None = None
 
-    def run(self, meter: Meter, wait: Callable[[float], bool] | None) -> None:
+    def run(
+        self, meter: Meter, read_objects: ReadObjects, wait: Callable[[float], bool] | None
+    ) -> None:
         """A failure goes into the report. Raises PreemptedError."""
         journal, step, profile = self._journal, self._step, self._selection.profile.name
         try:
+            self._objects = _objects_for(step, read_objects)
             query = step.settings.usage
             self._selection.model.usage = meter.measure(query) if query else None
             self._requests.add_load(self._warn)
@@ -127,6 +132,7 @@ class Rounds:
             outcomes=tuple(self._outcomes.values()),
             state=strategy_state.recall(self._content, self._label),
             history=self._history,
+            objects=self._objects,
             steering=self._admission.steers,
         )
         replies = self._calls.call(step, requests, StrategyResponse)
@@ -249,6 +255,17 @@ class Rounds:
         if self._failed_tries == MAX_FAILED_TRIES:
             self._warn(f"{MAX_FAILED_TRIES:,} further choices were refused; the rest are not tried")
         return outcome
+
+
+def _objects_for(step: Step, read: ReadObjects) -> dict[str, Objects]:
+    """Raises StrategyError."""
+    objects = {}
+    for name, grant in step.settings.grants.items():
+        try:
+            objects[name] = read(grant)
+        except StrategyError as error:
+            raise StrategyError(printable(f"objects.{name}: {error}", 1000)) from None
+    return objects
 
 
 def _tally(replies: Sequence[StrategyResponse], decisions: Sequence[Decision]) -> Tally:

@@ -200,7 +200,7 @@ class Cycle:
                 step, selection, limits, forecasts, self._costs[profile], self._ledger, cause
             )
             rounds = Rounds(step, requests, calls, executor, cooldowns)
-            rounds.run(self._ports.meter, self._ports.wait)
+            rounds.run(self._ports.meter, self._ports.objects, self._ports.wait)
         moves = self._journal.report.evictions
         left = {e.node for e in moves if (e.profile, e.strategy) == (profile.name, step.name)}
         self.complain(f"holdouts {label}", describe_holdouts(selection, step, left))

@@ -726,6 +726,10 @@ type StrategyRequest struct {
 	SchedulerVersions []int64 `json:"schedulerVersions"`
 	// Why the strategy is being asked.
 	Cause Cause `json:"cause"`
+	// For each name under the registration's `objects`: all such objects, by namespace and name,
+	// with their name, namespace, UID, labels and the granted fields. A list is empty only if
+	// there are none. Fail the call if a name that you need is missing.
+	Objects map[string][]map[string]any `json:"objects"`
 	// With `include: [eligibleNodes]`: the sets that this request's pods point to, each with its
 	// nodes' names in order. In a batch they also name the nodes of other batches.
 	NodeSets [][]string `json:"nodeSets"`

@@ -809,6 +809,12 @@ export interface StrategyRequest {
   /** Why the strategy is being asked. */
   cause: Cause;
   /**
+   * For each name under the registration's `objects`: all such objects, by namespace and name,
+   * with their name, namespace, UID, labels and the granted fields. A list is empty only if
+   * there are none. Fail the call if a name that you need is missing.
+   */
+  objects: Record<string, Record<string, unknown>[]>;
+  /**
    * With `include: [eligibleNodes]`: the sets that this request's pods point to, each with its
    * nodes' names in order. In a batch they also name the nodes of other batches.
    */
