@@ -2,11 +2,13 @@
 
 import os
 
+import msgspec
 import pytest
 import yaml
 
 from host.cli import flags, run
 from host.cli.service_flags import check_service_flags
+from host.cluster.grants import ObjectGrant
 from host.cluster.pod_moves import PodMove
 from host.cycle.needs import kinds_needed
 from host.kube.listing import resource_name
@@ -87,6 +89,51 @@ def test_the_account_may_list_just_what_the_policy_and_a_prediction_need(cli, ch
         granted = {grant[1] for grant in manifests.grants() if grant[0] == verb}
         pruned = [PodMove] if (change, verb) == ("history", "list") else []
         assert granted == set(map(resource_name, needed + pruned))
+
+
+def granting(*grants, enabled=True):
+    objects = {f"kind{number}": grant for number, grant in enumerate(grants)}
+    hook = {"name": "Hook", "url": "https://127.0.0.1", "objects": objects}
+    return BARE | policy({"Hook": {}} if enabled else EVERY_RUNNING_POD, webhooks=[hook])
+
+
+@pytest.mark.parametrize(
+    ("kind", "verbs"), [("Deployment", ["list", "watch"]), ("CronJob", ["list"])]
+)
+def test_the_account_may_read_the_objects_of_an_enabled_webhook(kind, verbs):
+    names = "Scaler", "Ingress", "Box", "Quiz", "Patch", "Mesh", "Policy", "Gateway"
+    grants = [{"apiVersion": "example.com/v1beta1", "kind": name} for name in names]
+    grants += [{"apiVersion": "v1", "kind": name} for name in ("Endpoints", "Secret")]
+    grants.append({"apiVersion": "example.com/v1", "kind": "Redis", "resource": "redis"})
+    plain = render(kind=kind, deschedulerPolicy=BARE).grants()
+    assert render(kind=kind, deschedulerPolicy=granting(*grants)).grants() - plain == {
+        (verb, msgspec.convert(grant, ObjectGrant).resource_name, None, None)
+        for grant in grants
+        for verb in verbs
+    }
+    assert render(kind=kind, deschedulerPolicy=granting(*grants, enabled=False)).grants() == plain
+
+
+@pytest.mark.parametrize(
+    "grant",
+    [
+        "Secret",
+        {"kind": "Secret"},
+        {"apiVersion": "v1"},
+        {"apiVersion": "*/v1", "kind": "Secret"},
+        {"apiVersion": "v1", "kind": "Pod", "resource": "*"},
+    ],
+)
+def test_objects_that_name_no_single_kind_are_refused(grant):
+    assert "objects.kind0 of hook needs" in template({"deschedulerPolicy": granting(grant)}).stderr
+
+
+@pytest.mark.parametrize("kind", ["Secret", "ConfigMap"])
+def test_the_notes_warn_that_the_right_to_list_secrets_covers_their_values(kind):
+    values = {"deschedulerPolicy": granting({"apiVersion": "v1", "kind": kind})}
+    done = helm(os.devnull, "install", NAME, CHART, "--dry-run=client", values=values)
+    assert done.returncode == 0, done.stderr
+    assert ("can read every Secret" in done.stdout) is (kind == "Secret")
 
 
 def test_all_that_the_account_may_do_besides_listing():

@@ -12,6 +12,7 @@ from tests.host.cycle.methods.pods import bare
 from tests.host.service.hooks import Gate, idle, runs, taint
 from tests.support import binaries
 from tests.support.control_plane import ControlPlane
+from tests.support.moves import leaving
 from tests.support.policies import EVERY_RUNNING_POD, policy, webhook_policy
 from tests.support.processes import run, wait_until
 from tests.support.workloads import place_replicas, running
@@ -54,6 +55,24 @@ def test_the_trigger_is_guarded_and_a_hundred_of_them_cause_one_more_cycle(clust
     assert [run["causes"] for run in idle(host, caller)] == [["Timer"], ["Trigger"]]
     assert len(hook.calls) == host.metric("descheduler_loop_duration_seconds_count") == 2
     assert caller not in host.output
+
+
+def test_a_webhook_gets_its_objects(cluster, serve, release):
+    cluster.api.add(node("n1"), node("n2"), pod("web-1", "n1"))
+    cluster.api.add({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key"}})
+    objects = {
+        "secrets": {"apiVersion": "v1", "kind": "Secret"},
+        "scalers": {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"},
+    }
+    hook = serve(leaving())
+    rules = webhook_policy(hook.url, objects=objects, namespaces={"include": ["default"]})
+    release.install(deschedulerPolicy=rules)
+    release.start().finished(1)
+    sent = hook.calls[0].json["objects"]
+    assert ([item["metadata"]["name"] for item in sent["secrets"]], sent["scalers"]) == (
+        ["key"],
+        [],
+    )
 
 
 def test_with_the_default_values_a_taint_is_handled_with_no_tick(cluster, release):

@@ -39,23 +39,56 @@ since the host takes keys in any case.
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- end }}
+{{- range include "host.grantedKinds" . | fromJsonArray }}
+- {apiGroups: [{{ quote .group }}], resources: [{{ quote .plural }}], verbs: {{ $read }}}
+{{- end }}
 {{- with .Values.rbac.extraRules }}
 {{ toYaml . }}
 {{- end }}
 {{- end }}
 
+{{/* The names that the profiles enable, as a JSON list. */}}
+{{- define "host.enabled" -}}
+{{- $names := list }}
+{{- range regexFindAll `"(?i:enabled)":\[[^\]]*\]` (include "host.policy" . | fromYaml | toJson) -1 }}
+{{- $names = substr 10 -1 . | fromJsonArray | concat $names }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
 {{/* A lower-case name that is no webhook means a DeschedulerStrategy. */}}
 {{- define "host.enablesResources" -}}
-{{- $policy := include "host.policy" . | fromYaml }}
 {{- $webhooks := list }}
-{{- range $policy.webhooks }}
+{{- range (include "host.policy" . | fromYaml).webhooks }}
 {{- $webhooks = append $webhooks .name }}
 {{- end }}
-{{- range regexFindAll `"(?i:enabled)":\[[^\]]*\]` (toJson $policy) -1 }}
-{{- range substr 10 -1 . | fromJsonArray }}
+{{- range include "host.enabled" . | fromJsonArray }}
 {{- if and (eq . (lower .)) (not (has . $webhooks)) }}true{{ end }}
 {{- end }}
 {{- end }}
+
+{{/*
+The group and plural of each kind in the `objects` of an enabled webhook, as a JSON list. It mirrors
+host/cluster/grants.py. The host lists a kind in all namespaces at once, so a Role would not do.
+*/}}
+{{- define "host.grantedKinds" -}}
+{{- $enabled := include "host.enabled" . | lower | fromJsonArray }}
+{{- $kinds := list }}
+{{- range $webhook := (include "host.policy" . | fromYaml | toJson | lower | fromJson).webhooks }}
+{{- range $name, $grant := has .name $enabled | ternary .objects dict }}
+{{- $grant = kindIs "map" $grant | ternary $grant dict }}
+{{- $plural := printf "%vs" (get $grant "kind") }}
+{{- $plural = regexReplaceAll `(s|x|z|ch|sh)s$` $plural "${1}es" }}
+{{- $plural = regexReplaceAll `([^aeiou])ys$` $plural "${1}ies" }}
+{{- $plural = $grant.resource | default (eq $plural "endpointses" | ternary "endpoints" $plural) }}
+{{- /* A wildcard would be granted, although the host refuses the policy. */}}
+{{- if not (and $grant.kind (regexMatch `^([-a-z0-9.]+/)?v[a-z0-9]+ [-a-z0-9]+$` (printf "%v %v" $grant.apiversion $plural))) }}
+{{- fail (printf "deschedulerPolicy.webhooks: objects.%s of %s needs an apiVersion and a kind, such as autoscaling/v2 and HorizontalPodAutoscaler" $name $webhook.name) }}
+{{- end }}
+{{- $kinds = append $kinds (dict "group" (splitList "/" $grant.apiversion | initial | join "") "plural" $plural) }}
+{{- end }}
+{{- end }}
+{{- uniq $kinds | toJson }}
 {{- end }}
 
 {{/*
