@@ -41,6 +41,8 @@ def methods(result):
         ("SingleReplica", 1, "false", "Evict"),
         ("SingleReplica", 2, None, "Evict"),
         ("SingleReplica", 2, "True", "Surge"),
+        ("Always", 2, None, "Surge"),
+        ("Always", 2, "false", "Evict"),
     ],
 )
 def test_the_policy_and_the_pod_choose_the_method(plan, mode, replicas, wish, method):
@@ -54,6 +56,23 @@ def test_a_pod_that_is_not_ready_has_nothing_to_lose(plan):
 def test_a_workload_surges_one_pod_at_a_time(plan):
     result = plan(deployment(replicas=2, wish="true"))
     assert (result.evicted, result.refused) == (["web-abc-0"], {"web-abc-1": "SurgeUnderWay"})
+
+
+@pytest.mark.parametrize(("most", "at_once"), [(None, 2), (3, 3), ("50%", 4)])
+def test_always_surges_as_many_pods_as_a_rollout_would(plan, most, at_once):
+    spec = {"strategy": {"rollingUpdate": {"maxSurge": most}}} if most else {}
+    result = plan(deployment(replicas=8, spec=spec, shape={"cpu": "100m"}), "Always")
+    assert methods(result) == ["Surge"] * at_once
+    assert set(result.refused.values()) == {"SurgeUnderWay"}
+
+
+@pytest.mark.parametrize(
+    ("replicas", "moved", "code"), [(1, [], "CannotSurge"), (2, ["Evict"], "WorkloadUnavailable")]
+)
+def test_always_falls_back_to_an_eviction_but_not_to_an_outage(plan, replicas, moved, code):
+    objects = deployment(replicas=replicas, spec={"strategy": {"type": "Recreate"}})
+    result = plan(objects, "Always", maxUnavailablePerWorkload=1)
+    assert (methods(result), [*result.refused.values()]) == (moved, [code])
 
 
 def budget(**spec):
