@@ -96,19 +96,20 @@ def plan(flags: Namespace, catalog: Catalog) -> int:
         return _compare(flags, catalog)
     if flags.output == "markdown":
         raise InputError("-o markdown prints a comparison; add --compare OLD_POLICY")
-    with _scenes(flags, policy_from(flags, catalog), predict=flags.output == "html") as (
+    with _scenes(flags, policy_from(flags, catalog), predict=flags.output != "json") as (
         [scene],
         _,
     ):
         report, spared = (
             plan_beside_upstream(scene) if flags.output == "table" else (scene.plan(), [])
         )
+        snapshot = scene.priced_snapshot()
     if flags.output == "html":
-        from host.output.page import render_page
+        from host.output.page import render_plan
 
-        print(render_page(report, scene.snapshot), end="")
+        print(render_plan(report, snapshot), end="")
     else:
-        print_result(report, flags.output, spared)
+        print_result(report, flags.output, spared, snapshot)
     return 1 if report.errors else 0
 
 

@@ -210,6 +210,28 @@ class Gain(Record, frozen=True, kw_only=True):
     """Those of the nodes that have no price, and that the saving therefore leaves out."""
 
 
+class RiskCode(StrEnum):
+    """What could hurt in a move. The gravest come first."""
+
+    GOES_TO_ZERO = "GoesToZero"
+    SAFEGUARD_OFF = "SafeguardOff"
+    LOSES_LOCAL_DATA = "LosesLocalData"
+    STARTS_OVER = "StartsOver"
+    CHANGES_CAPACITY_TYPE = "ChangesCapacityType"
+    CHANGES_ZONE = "ChangesZone"
+
+
+class Risk(Record, frozen=True, kw_only=True):
+    """One way in which a plan could hurt a workload."""
+
+    workload: str
+    """The workload, as `namespace/Kind/name`."""
+    code: RiskCode
+    """The risk, as a word."""
+    message: str
+    """Its details, for people."""
+
+
 class Notice(Record, frozen=True, kw_only=True):
     """An error or a warning. `strategy` is empty when it concerns a whole profile or cycle."""
 
@@ -261,6 +283,12 @@ class Report(Struct, kw_only=True, rename="camel"):
     """Those that ended in this cycle, and then those that are open."""
     gain: Gain | None = None
     """What this report's moves free, or null if they free no node and start no Pending pod."""
+    risks: list[Risk] = []
+    """In a dry run: how its moves could hurt workloads, the gravest first."""
+
+    def moves(self) -> list[Eviction]:
+        """The evictions, and as open moves the members of groups that a limit delays."""
+        return [*self.evictions, *(move for move in self.in_flight if move.state == "Queued")]
 
     def possibly_evicted(self) -> list[Eviction]:
         """The evictions, and the attempts whose outcome is not known."""

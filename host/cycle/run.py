@@ -39,6 +39,7 @@ from host.cycle.past_decisions import PastDecisions
 from host.cycle.ports import DryEffects, Ports, Steering
 from host.cycle.pricing import priced
 from host.cycle.report import Report
+from host.cycle.risks import Risks
 from host.cycle.rounds import Rounds
 from host.cycle.strategy_state import forget_removed_strategies
 from host.cycle.wakeup import Awaited, Wakeup
@@ -227,6 +228,8 @@ class Cycle:
             journal.warn("", "", ledger.paused.message)
         journal.list_open(ledger.content)
         journal.report.gain = gain_of(journal.report, model.snapshot)
+        if journal.report.dry_run and journal.report.moves():
+            journal.report.risks = Risks(journal.report, self._policy, model, self._opt_outs).find()
         if ledger.content.open_moves or ledger.content.groups:
             paused = bool(ledger.paused)
             self._wakeup.await_pause(paused=paused, seen_in_time=self._paused_from_start)

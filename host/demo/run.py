@@ -33,5 +33,5 @@ def run_demo(output: str) -> int:
         )
         policy = build_policy(source, Catalog(), FOLDER)
         report = Scene.of(policy, snapshot, Transports(network), now=TAKEN_AT).plan()
-    print_result(report, output)
+    print_result(report, output, snapshot=snapshot)
     return 1 if report.errors else 0

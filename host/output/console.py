@@ -1,5 +1,6 @@
 """Tables that read well at any width. Cells are outside text, so none is read as markup."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from host.output.sections import Section
 from host.text import printable
 
 MAX_ROWS = 1000
@@ -16,14 +18,18 @@ MAX_ROWS = 1000
 class Screen(Console):
     def __init__(self) -> None:
         super().__init__(highlight=False, markup=False, emoji=False)
-        # In a pipe or a log, each row stays on one line for grep.
-        self._wraps = sys.stdout.isatty()
+        # In a pipe or a log, each row stays on one line for grep, unless a width is given.
+        self.wraps = sys.stdout.isatty() or "COLUMNS" in os.environ
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError  # rich would exit with 1, which means a failed strategy
 
     def say(self, text: str, style: str = "") -> None:
-        self.print(Text(printable(text, 2000), style), soft_wrap=not self._wraps)
+        self.print(Text(printable(text, 2000), style), soft_wrap=not self.wraps)
+
+    def section(self, section: Section, *, note: str = "", wrap: bool = False) -> None:
+        title, colour, headings, rows, _ = section.without_empty_columns()
+        self.table(title, colour, headings, rows, note=note, wrap=wrap)
 
     def table(
         self,
@@ -32,24 +38,33 @@ class Screen(Console):
         headings: Sequence[str],
         rows: Sequence[Sequence[str]],
         total: int | None = None,
+        *,
+        note: str = "",
+        wrap: bool = False,
     ) -> None:
-        """The last column is prose. Where it does not fit, it goes below the others."""
+        """The columns that do not fit go below the others. With `wrap` they do so in a pipe too."""
         if not rows:
             return
         total = len(rows) if total is None else total
         lines = [list(headings), *([printable(cell) for cell in row] for row in rows[:MAX_ROWS])]
         widths = [max(cell_len(line[column]) for line in lines) for column in range(len(headings))]
         beside = len(headings)
-        while self._wraps and beside > 1 and sum(widths[:beside]) + 2 * (beside - 1) > self.width:
+        wrap = wrap or self.wraps
+        # A narrow gap is easier to read than a second line for each row.
+        gap = 1 if wrap and beside - 1 <= self.width - sum(widths) < 2 * (beside - 1) else 2
+        while wrap and beside > 1 and sum(widths[:beside]) + gap * (beside - 1) > self.width:
             beside -= 1
         self.say(f"{title} ({total:,})", f"bold {colour}")
+        if note:
+            self.say(note, "dim")
         for number, line in enumerate(lines):
             cells = (
                 cell + " " * (width - cell_len(cell))
                 for cell, width in zip(line[:beside], widths, strict=False)
             )
             self.print(
-                Text("  ".join(cells).rstrip(), "" if number else "underline"), soft_wrap=True
+                Text((" " * gap).join(cells).rstrip(), "" if number else "underline"),
+                soft_wrap=True,
             )
             if number and (below := ": ".join(filter(None, line[beside:]))):
                 self.print(Padding(Text(below, "dim"), (0, 0, 0, 4), expand=False))

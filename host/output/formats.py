@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from host.cluster.snapshot import Snapshot
 from host.cycle.report import Report
 from host.runs.comparison import Spared
 
@@ -14,10 +15,12 @@ def as_json(value: object) -> str:
     return json.dumps(msgspec.to_builtins(value), indent=2)
 
 
-def print_result(report: Report, output: str, spared: Sequence[Spared] = ()) -> None:
+def print_result(
+    report: Report, output: str, spared: Sequence[Spared] = (), snapshot: Snapshot | None = None
+) -> None:
     if output == "json":
         print(as_json(report))
     elif output == "table":
         from host.output.table import print_report
 
-        print_report(report, spared)
+        print_report(report, spared, snapshot)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from host.cycle.candidates.protections import Protections
-from host.cycle.report import Code, Eviction, Notice, Report
+from host.cycle.report import Code, Eviction, Gain, Notice, OpenMove, Report
 from host.logs import silenced
 from host.policy.model import Policy, Profile
 from host.policy.safety import Cooldown
@@ -32,10 +32,14 @@ class Difference(Eviction, frozen=True, kw_only=True):
 
     # Why the other policy keeps the pod.
     kept_because: str
+    # It would wait in its group until a limit lets it go.
+    queued: bool
 
 
 class Totals(Record, frozen=True, kw_only=True):
+    # It counts the moves that a limit would delay, too.
     eviction_count: int
+    gain: Gain | None
     errors: list[Notice]
     warnings: list[Notice]
 
@@ -81,7 +85,9 @@ def plan_beside_upstream(scene: Scene) -> tuple[Report, list[Spared]]:
     if ours or not all(step.is_built_in and step.name in UPSTREAM for step in steps):
         return guarded.report, []
     with silenced():
-        bare = _Plan(replace(scene, policy=_without_safeguards(policy)))
+        bare = _Plan(
+            replace(scene, policy=_without_safeguards(policy)).with_extent(always_predict=False)
+        )
     spared = (
         guarded.spared(e) for uid, e in bare.evictions.items() if uid not in guarded.evictions
     )
@@ -108,15 +114,22 @@ class _Plan:
         ).plan()
         self._pods = scene.snapshot.table.by_uid
         self._refusals = {refusal.uid: refusal for refusal in reversed(report.refusals)}
-        self.evictions = {entry.uid: entry for entry in report.evictions}
+        self.evictions = {entry.uid: entry for entry in report.moves()}
         self.totals = Totals(
-            eviction_count=len(self.evictions), errors=report.errors, warnings=report.warnings
+            eviction_count=len(self.evictions),
+            gain=report.gain,
+            errors=report.errors,
+            warnings=report.warnings,
         )
 
     def evictions_beyond(self, other: "_Plan") -> list[Difference]:
         entries = sorted(self.evictions.values(), key=lambda entry: (entry.namespace, entry.name))
         return [
-            Difference(**structs.asdict(entry), kept_because=other.why_kept(entry.uid))
+            Difference(
+                **{name: getattr(entry, name) for name in Eviction.__struct_fields__},
+                kept_because=other.why_kept(entry.uid),
+                queued=isinstance(entry, OpenMove),
+            )
             for entry in entries
             if entry.uid not in other.evictions
         ]

@@ -63,6 +63,11 @@ class OptOuts:
         marks = {key: value for key, value in record.annotations.items() if key in kept}
         return self._mark_on_pod(record.view, marks)
 
+    def mark_of_other_tool(self, record: PodRecord) -> str | None:
+        """It is found even if the policy does not honor it."""
+        key = self._key_of_other_tool(record.view, record.annotations)
+        return key and _shown(record.annotations, key)
+
     def _bearers(self, pod: Pod) -> Iterator[Known]:
         if namespace := self._namespaces.get(pod.namespace):
             yield Known(Namespace, ("", pod.namespace), namespace)

@@ -41,7 +41,7 @@ def test_the_json_has_the_promised_keys_and_is_ascii(cli, serve):
 def test_in_a_pipe_each_row_is_one_line(cli, serve):
     reason = " ".join(["[bold]long[/] :smile:"] * 10)
     out = cli("plan", *cli.inputs(one_of_two(serve, reason), NODES + PODS)).out
-    assert row(out, "web-1") == f"default/web-1 n1 Hook {reason}"
+    assert row(out, "web-1") == f"default/web-1 n1 the same node evict Hook {reason}"
     assert row(out, "web-2") == "default/web-2 TotalLimit Hook total eviction limit exceeded (1)"
     assert row(out, "prices") == "main Hook prices are old"
     assert "1 pod would be evicted, 1 refused (1 TotalLimit), 0 errors." in out

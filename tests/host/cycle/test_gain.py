@@ -8,7 +8,7 @@ OBJECTS = [*loaded(a=[1], b=[1, 1], c=[1, 1, 1]), waiting("big", cpu=8)]
 RULES = closing({MAKE_ROOM: {}, CONSOLIDATE: {}}, steer=True, maxNoOfPodsToEvictPerNode=1)
 GAIN = {"nodes": ["b"], "cpus": 8, "gpus": 0, "pendingPods": ["default/big"]}
 GAIN |= {"savingPerMonth": None, "unpricedNodes": ["b"]}
-SAID = "This frees 1 node with 8 CPUs, and starts 1 Pending pod: default/big."
+SAID = "This would free 1 node with 8 CPUs, and start 1 Pending pod: default/big."
 
 
 def test_plan_and_simulate_say_what_is_gained(cli):

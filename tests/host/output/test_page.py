@@ -73,11 +73,12 @@ def test_it_shows_utilization_moves_and_refusals_by_cause(show):
         "old": "130% → 110%",
         "new": "0% → 20%",
     }
-    assert [row[:3] for row in rows(page, "moves")] == [["default/web-1", "old", "new"]]
-    assert rows(page, "moves")[0][-1] == "Evict"
-    assert len(rows(page, "refusals")) == 2
+    assert [row[:4] for row in rows(page, "would-evict")] == [
+        ["default/web-1", "old", "new", "evict"]
+    ]
+    assert len(rows(page, "refused")) == 2
     page.get_by_role("button", name="NoNodeFits: 1").click()
-    assert [row[0] for row in rows(page, "refusals")] == ["default/huge-1"]
+    assert [row[0] for row in rows(page, "refused")] == ["default/huge-1"]
 
 
 def test_it_draws_the_gain_with_the_moves_that_a_limit_delays(show):
@@ -88,8 +89,8 @@ def test_it_draws_the_gain_with_the_moves_that_a_limit_delays(show):
 
     page = show(rules, [*nodes, *pods, packing.with_gpus(packing.waiting("train"), 8)])
 
-    expect(page.locator("#gain")).to_have_text(
-        "This frees 1 node with 8 CPUs and 8 GPUs, and starts 1 Pending pod: default/train."
+    expect(page.locator("#headline .green")).to_have_text(
+        "This would free 1 node with 8 CPUs and 8 GPUs, and start 1 Pending pod: default/train."
     )
     assert {row[0]: row[3] for row in rows(page, "nodes")} == {
         "a (closed)": "12.5% → 100%",
@@ -98,6 +99,31 @@ def test_it_draws_the_gain_with_the_moves_that_a_limit_delays(show):
     }
     bars = page.locator("#skylines path.after").get_attribute("d")
     assert re.findall(r"v-?([\d.]+)", bars) == ["100", "75", "0"]
+
+
+def test_nodes_show_what_they_are_and_can_be_grouped(show):
+    def machine(name, pool, capacity):
+        labels = {"karpenter.sh/nodepool": pool, "karpenter.sh/capacity-type": capacity}
+        return node(name, labels=labels | {"topology.kubernetes.io/zone": "east"})
+
+    nodes = [machine("a", "dear", "on-demand"), *(machine(name, "cheap", "spot") for name in "bc")]
+    table = [{"matchLabels": {"karpenter.sh/nodepool": "dear"}, "hourly": 1}]
+    strategies = {packing.CONSOLIDATE: {"allowSpot": True, "minSavingPerMove": 1}}
+    rules = packing.closing(strategies, steer=True, prices={"table": table})
+
+    page = show(rules, [*nodes, *(pod(f"web-{name}", name, cpu=1) for name in "abc")])
+
+    expect(page.locator("#headline")).to_contain_text("would save 730.00 a month")
+    assert rows(page, "risks")[0][1:] == ["changes capacity type", "on-demand to spot"]
+    assert [row[-4:] for row in rows(page, "nodes")][:2] == [
+        ["dear", "east", "on-demand", "1.00"],
+        ["cheap", "east", "spot", "unknown"],
+    ]
+    page.get_by_role("button", name="Pool").click()
+    assert {row[0]: (row[1], *row[-3:]) for row in rows(page, "nodes")} == {
+        "cheap": ("2", "unknown", "unknown", "2"),
+        "dear": ("1 → 0", "730.00 → 0.00", "730.00", ""),
+    }
 
 
 def test_names_and_reasons_stay_text(show, serve):
@@ -110,9 +136,9 @@ def test_names_and_reasons_stay_text(show, serve):
 
     page = show(webhook_policy(serve(hostile).url), [node(markup), node("n2"), pod(markup, markup)])
 
-    [move] = rows(page, "moves")
-    assert (move[0], move[1], move[4]) == (f"default/{markup}", markup, markup)
-    assert rows(page, "notices")[0][3] == markup
+    [move] = rows(page, "would-evict")
+    assert (move[0], move[1], move[-1]) == (f"default/{markup}", markup, markup)
+    assert rows(page, "warnings")[0][-1] == markup
     assert page.locator("img").count() == 0
 
 
@@ -120,9 +146,9 @@ def test_5000_nodes_are_paged_and_can_be_searched(show):
     objects = [node(f"n{i:04}", taints=["old:NoSchedule"] * (i < 100)) for i in range(5000)]
     page = show(policy(DRAIN), objects + [pod(f"web-{i}", f"n{i:04}", cpu=1) for i in range(100)])
 
-    assert page.locator("*").count() < 2000
-    page.locator("#moves").get_by_role("button", name="Next").click()
-    expect(page.locator("#moves")).to_contain_text("26 to 50 of 100")
+    assert page.locator("*").count() < 3000
+    page.locator("#would-evict").get_by_role("button", name="Next").click()
+    expect(page.locator("#would-evict")).to_contain_text("41 to 80 of 100")
     page.get_by_label("Filter").fill("N4999")
     assert [row[0] for row in rows(page, "nodes")] == ["n4999"]
 

@@ -7,6 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.host.cycle.bench import LEDGER
+from tests.host.strategies.packing.clusters import CONSOLIDATE, closing, loaded
 from tests.support.http import Reply, decisions
 from tests.support.policies import EVERY_RUNNING_POD, policy, webhook_policy
 from tests.support.rbac import without
@@ -51,6 +52,22 @@ def test_what_both_evict_is_only_counted(compare, output):
     assert text.index("Newly evicted (1)") < text.index("default/a") < text.index("Spared (1)")
     assert "default/c" not in text
     assert "would evict 2 pods: 1 newly evicted, 1 spared, 1 as before." in text
+
+
+def test_queued_moves_and_the_gain_are_compared(cli):
+    keys = {"maxNoOfPodsToEvictPerNode": 1, "prices": {"table": [{"hourly": 1}]}}
+    new, objects = closing({CONSOLIDATE: {}}, **keys), loaded(a=[1, 1], b=[1, 1, 1])
+    old = "--compare", cli.file(policy())
+
+    report = cli.plan(new, objects, *old).report
+    lines = [
+        " ".join(line.split())
+        for line in cli.plan(new, objects, *old, "-o", "table").out.splitlines()
+    ]
+
+    assert sorted(entry["queued"] for entry in report["newlyEvicted"]) == [False, True]
+    assert (report["old"]["gain"], report["new"]["gain"]["savingPerMonth"]) == (None, 730)
+    assert {"old 0 0 0 0 0.00", "new 1 8 0 0 730.00", "a node is freed new"} <= set(lines)
 
 
 @pytest.mark.parametrize(
