@@ -24,7 +24,7 @@ from webhook_sdk.wire import (
 )
 
 MorePods = Literal["pendingPods", "unreadyNodes"]
-Include = Literal["otherPods", "forecasts", MorePods, "history"]
+Include = Literal["otherPods", "forecasts", MorePods, "history", "eligibleNodes"]
 ExtensionPoint = Literal["deschedule", "balance"]
 
 Asked = TypeVar(

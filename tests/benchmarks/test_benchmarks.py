@@ -25,11 +25,11 @@ def test_an_untidy_cluster_gives_the_placement_check_work(cli, shape):
 
 def test_a_tiny_run_gives_its_figures(tmp_path):
     file = tmp_path / "figures.json"
-    flags = "--nodes=10", "--only=plan,remote", f"--json={file}"
+    flags = "--nodes=10", "--only=plan,remote,eligible", f"--json={file}"
     done = run(sys.executable, "-m", "benchmarks", *flags, cwd=ROOT)
     assert done.returncode == 0, done.stderr
     figures = json.loads(file.read_text())["figures"]
-    assert [figure["verdict"] in ("met", "missed") for figure in figures] == [True] * 7
+    assert [figure["verdict"] in ("met", "missed") for figure in figures] == [True] * 10 + [False]
     assert all(figure["measure"] in done.stdout for figure in figures)
     assert "1,500 of 1,500 pods" in done.stdout
 

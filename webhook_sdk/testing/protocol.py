@@ -15,10 +15,11 @@ from webhook_sdk.wire import Request
 
 SMALL_NODES, LARGE_NODES = 4, 200
 
-_LISTS = {"nodes", "candidates", "other_pods", "pending_pods", "evictions"}
+_LISTS = {"nodes", "candidates", "other_pods", "pending_pods", "node_sets", "evictions"}
+_ALWAYS_INCLUDED = ["forecasts", "unreadyNodes", "eligibleNodes"]
 _INCLUDES_BY_SCOPE = {
-    "Cluster": ["forecasts", "unreadyNodes", "otherPods", "pendingPods", "history"],
-    "Node": ["forecasts", "unreadyNodes", "otherPods"],
+    "Cluster": [*_ALWAYS_INCLUDED, "otherPods", "pendingPods", "history"],
+    "Node": [*_ALWAYS_INCLUDED, "otherPods"],
 }
 _ANSWER_PATHS = {
     "strategy": "$.evictions[{}].podUID",
@@ -71,7 +72,7 @@ def protocol_checks(subject: Subject, args: Mapping[str, Any]) -> Iterator[Check
 def _setting(subject: Subject, args: Mapping[str, Any]) -> Setting:
     """A function gets what it declares. What a URL needs is not known, so it gets all there is."""
     given = subject.registration
-    include = _INCLUDES_BY_SCOPE.get(given.get("scope", "Cluster"), ["forecasts", "unreadyNodes"])
+    include = _INCLUDES_BY_SCOPE.get(given.get("scope", "Cluster"), _ALWAYS_INCLUDED)
     webhook = {
         "include": given.get("include", include),
         "annotations": given.get("annotations", ["*"]),
