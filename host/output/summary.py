@@ -8,13 +8,13 @@ from host.runs.comparison import Spared
 from host.strategies.pods import first_few
 from host.text import counted
 
+_MOVES = {"Surge": "surge", "Evict": "eviction"}
+
 
 def summarize(report: Report) -> str:
     verb, began = ("would be evicted", "would begin") if report.dry_run else ("evicted", "begun")
     begun = Counter(
-        "surge" if entry.method == "Surge" else "migration"
-        for entry in report.evictions
-        if entry.in_progress
+        _MOVES.get(entry.method, "migration") for entry in report.evictions if entry.in_progress
     )
     queued = sum(move.state == "Queued" for move in report.in_flight)
     summary = f"{counted(len(report.evictions) - begun.total(), 'pod')} {verb}, "

@@ -60,3 +60,15 @@ def test_a_tool_that_asks_seldom_keeps_its_deadline(wait, pause, is_same):
     first = held.note_call(WEB).first_call
     wait(pause)
     assert (held.note_call(WEB).first_call == first) == is_same
+
+
+@pytest.mark.parametrize(("patience", "verdict"), [(60, "Last"), (10, "Undecided")])
+def test_the_hosts_own_pod_waits_for_the_others_only_until_its_deadline(wait, patience, verdict):
+    held = HeldEvictions()
+    own = held.note_call(DB)
+    held.keep_for_last(own, own.first_call + patience)
+    held.note_call(WEB)
+    assert held.cause().data == {"pods": ["web"]}
+    wait(10)
+    held.keep_for_last(own, own.first_call + patience)
+    assert own.verdict == verdict
