@@ -337,7 +337,7 @@ class _Reader:
 
     def _slim(self, item: Any) -> Any:
         """An item that is not plainly right stays as it is, to be explained with its place."""
-        if isinstance(item, dict):
+        if isinstance(item, dict) and "apiVersion" in item:
             named = item.get("kind"), item.get("apiVersion")
             if (kind := kind_named(*named)) and not self._gatherer.wants(*named):
                 with suppress(ConformError):

@@ -9,6 +9,7 @@ from host.cluster.grants import Grant
 from tests.support.http import decisions
 from tests.support.policies import EVERY_RUNNING_POD, policy
 from webhook_sdk import evict, strategy
+from webhook_sdk.cli import main as sdk
 from webhook_sdk.testing import node, pod, run
 
 CLUSTER = [node("n1"), node("n2"), pod("web-1", "n1")]
@@ -222,3 +223,12 @@ def test_a_served_function_fails_if_it_is_not_granted_what_it_declares(cli, regi
     outcome = cli.plan(policy({"Scaled": {}}, webhooks=[registered(scaled)]), CLUSTER)
 
     assert "its registration lacks objects: scalers" in outcome.errors["Scaled"]
+
+
+def test_the_sdk_prints_the_grant_and_checks_a_url_with_it(registered, capsys):
+    assert sdk(["registration", f"{__name__}:scaled"]) == 0
+    [entry] = yaml.safe_load(capsys.readouterr().out)
+    check = ["test", "--url", registered(scaled)["url"]]
+
+    assert entry["objects"] == scaled.objects
+    assert (sdk(check), sdk([*check, "--objects", json.dumps(entry["objects"])])) == (1, 0)
