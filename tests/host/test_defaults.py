@@ -52,7 +52,7 @@ def test_a_plan_says_which_key_spares_each_pod(cli):
         "kept-1": "honorOptOuts",
     }
     for name, key in keys.items():
-        [section] = [text for text in sections if f"default/{name}" in text]
+        [section] = [text for text in sections if f"\ndefault/{name}" in text]
         assert section.startswith(f"Spared by safety.{key}")
 
 
@@ -82,4 +82,4 @@ def test_a_snapshot_that_lacks_a_kind_keeps_only_the_pods_that_depend_on_it(cli)
     assert outcome.evicted == ["web-1"]
     assert outcome.refused == dict.fromkeys(["db-1", "job-1"], "PlacementUnknown")
     [warning] = outcome.warnings
-    assert "the snapshot has no replicasets.apps, jobs.batch, persistentvolumeclaims" in warning
+    assert "replicasets.apps, jobs.batch, persistentvolumeclaims" in warning

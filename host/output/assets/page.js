@@ -1,7 +1,7 @@
 "use strict";
 // Every name and reason goes in through `append`, as text. Tables are paged, so that the
 // document stays small however large the cluster is.
-const PAGE_ROWS = 40;
+const [MOST_UNPAGED, PAGE_ROWS] = [40, 20];
 const HOURS_IN_A_MONTH = 730;
 const content = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
@@ -25,9 +25,9 @@ function table(headings, rows, { cells = (row) => row, words = (row) => row, sho
   let [matching, start] = [rows, 0];
 
   function draw() {
-    const page = matching.slice(start, start + PAGE_ROWS);
+    const paged = matching.length > MOST_UNPAGED;
+    const page = paged ? matching.slice(start, start + PAGE_ROWS) : matching;
     body.replaceChildren(...page.map((row) => html("tr", {}, ...cells(row).map((cell) => html("td", isShort(cell) ? { class: "short" } : {}, cell)))));
-    const paged = matching.length > PAGE_ROWS;
     const range = `${number(start + 1)} to ${number(start + page.length)} of ${number(matching.length)}`;
     status.textContent = paged ? range : page.length ? "" : "None.";
     back.hidden = next.hidden = !paged;

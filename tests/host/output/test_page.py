@@ -146,9 +146,9 @@ def test_5000_nodes_are_paged_and_can_be_searched(show):
     objects = [node(f"n{i:04}", taints=["old:NoSchedule"] * (i < 100)) for i in range(5000)]
     page = show(policy(DRAIN), objects + [pod(f"web-{i}", f"n{i:04}", cpu=1) for i in range(100)])
 
-    assert page.locator("*").count() < 3000
+    assert page.locator("*").count() < 2000
     page.locator("#would-evict").get_by_role("button", name="Next").click()
-    expect(page.locator("#would-evict")).to_contain_text("41 to 80 of 100")
+    expect(page.locator("#would-evict")).to_contain_text("21 to 40 of 100")
     page.get_by_label("Filter").fill("N4999")
     assert [row[0] for row in rows(page, "nodes")] == ["n4999"]
 
