@@ -36,6 +36,7 @@ from host.policy.loading import build_policy, located
 from host.policy.model import Step
 from host.policy.safety import Safety
 from host.policy.webhooks import Webhook
+from host.runs.handing_over import hand_over
 from host.runs.scene import Scene
 from host.strategies import UPSTREAM
 from host.text import printable
@@ -110,7 +111,8 @@ class Host(Network):
             built, snapshot_of(objects, grants_needed(built)), self._transports, now=now
         )
         ledger.save(ledger.load() or scene.ports.ledger.load())
-        return scene.with_ports(caller=_Intercepted(scene.ports.caller, post), ledger=ledger).plan()
+        scene = scene.with_ports(caller=_Intercepted(scene.ports.caller, post), ledger=ledger)
+        return hand_over(scene) if built.handovers else scene.plan()
 
     def send(self, webhook: Webhook, request: Request) -> bytearray:
         """The body of the reply. Raises StrategyError."""

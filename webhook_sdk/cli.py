@@ -120,9 +120,13 @@ def _test_flags(parser: argparse.ArgumentParser) -> None:
         help="the URL is a migration webhook; the check REALLY asks it to start a replacement",
     )  # fmt: skip
     parser.add_argument(
-        "--pod", metavar="FILE", help="for a migration: the Pod to replace (default a made-up one)"
+        "--handover", action="store_true",
+        help="the URL is a handover webhook; the checks REALLY send it each phase",
+    )  # fmt: skip
+    parser.add_argument(
+        "--pod", metavar="FILE", help="for those two: the Pod that moves (default a made-up one)"
     )
-    parser.add_argument("--node", metavar="NAME", help="for a migration: the target node")
+    parser.add_argument("--node", metavar="NAME", help="for those two: the target node")
     parser.add_argument("--name", help="the name to call it by, and whose recordings to replay")
     parser.add_argument(
         "--args", default="{}", metavar="YAML", help="the args for the protocol check"
@@ -157,8 +161,9 @@ def _entry_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--url", default="", help="where it is served (default a placeholder)")
     parser.add_argument("--name", help="its name in the policy (default the function's)")
     parser.add_argument(
-        "--args", default="{}", metavar="YAML", help="the args of a migration, or for `usage`"
-    )
+        "--args", default="{}", metavar="YAML",
+        help="the args of a migration or a handover, or for `usage`",
+    )  # fmt: skip
 
 
 def _entry(flags: argparse.Namespace) -> int:

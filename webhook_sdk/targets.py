@@ -10,6 +10,8 @@ from types import ModuleType
 from webhook_sdk.conform import suggest
 from webhook_sdk.functions import Function
 
+DECORATORS = "@strategy, @veto, @ranker, @migration or @handover"
+
 
 class UsageError(Exception):
     """The command cannot run as it was given. It is shown without a traceback."""
@@ -34,10 +36,10 @@ def import_function(target: str) -> Function:
     if isinstance(function, Function):
         return function
     if callable(function):
-        raise UsageError(f"{target} is a plain function; put @strategy, @veto or @migration on it")
+        raise UsageError(f"{target} is a plain function; put {DECORATORS} on it")
     names = [name for name, value in vars(module).items() if isinstance(value, Function)]
     advice = suggest(attribute, names) if names else "it has none at all"
-    raise UsageError(f"{module_name} has no strategy, veto or migration {attribute}; {advice}")
+    raise UsageError(f"{module_name} has no webhook function {attribute}; {advice}")
 
 
 def _import(name: str) -> ModuleType:

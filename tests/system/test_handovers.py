@@ -129,6 +129,17 @@ def test_cleanup_leaves_a_handover_to_the_next_run(cluster, cli, hook, start_ser
     assert ([call.split()[0] for call in hook.finished], cluster.evictions()) == (["Abort"], [])
 
 
+def test_cleanup_forgets_a_move_that_was_not_verified_in_time(cluster, cli, hook):
+    taint(cluster.api)
+    hook.done["Verify"], rules = False, hook.policy(TAINTED)
+    rules["webhooks"][0]["handover"] = {"timeout": "2s"}
+    outcome = cli.evict(rules, cluster.kubeconfig)
+    assert list(states(outcome.report).values()) == ["Unverified"]
+    assert "not verified in time: busy" in outcome.errors["StepDown"]
+    cli("cleanup", "--kubeconfig", cluster.kubeconfig, "--policy-config-file", cli.file(rules))
+    assert saved_states(cluster.api) == {}
+
+
 @pytest.fixture
 def drain(cli, cluster, hook):
     flags = "--kubeconfig", cluster.kubeconfig, "--policy-config-file", cli.file(hook.policy())

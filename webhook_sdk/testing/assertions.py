@@ -12,6 +12,7 @@ from typing import Any
 from host.harness import NOW, Object, Report, grants_in, plain_objects
 from webhook_sdk import Decision
 from webhook_sdk.testing.files import file_checks
+from webhook_sdk.testing.handovers import handover_checks
 from webhook_sdk.testing.migrations import migration_checks
 from webhook_sdk.testing.protocol import protocol_checks
 from webhook_sdk.testing.subject import Check, Setting, Subject, Target, short_name, subject_for
@@ -43,12 +44,15 @@ def run(
     safety: Options = None,
     moves: Options = None,
     costs: Mapping[str, float] | None = None,
+    handover: bool = False,
 ) -> Result:
     """One cycle on these objects, which are mappings, or models of the `kubernetes` package.
 
     Raises AssertionError if the target breaks the protocol.
     """
-    with subject_for(target, veto=veto, ranker=ranker, webhook=webhook) as subject:
+    with subject_for(
+        target, veto=veto, ranker=ranker, handover=handover, webhook=webhook
+    ) as subject:
         cluster = _mappings(objects, subject)
         setting = Setting(
             cluster, args or {}, {}, evictor or {}, now, safety or {}, moves or {}, costs or {}
@@ -68,11 +72,14 @@ def check_cases(
     webhook: Options = None,
     veto: bool = False,
     ranker: bool = False,
+    handover: bool = False,
 ) -> None:
     """Run case files, recordings or folders of them. Raises AssertionError with the differences."""
     if not paths:
         raise TypeError("check_cases needs at least one path")
-    with subject_for(target, veto=veto, ranker=ranker, webhook=webhook) as subject:
+    with subject_for(
+        target, veto=veto, ranker=ranker, handover=handover, webhook=webhook
+    ) as subject:
         _require(file_checks(subject, [fspath(path) for path in paths]))
 
 
@@ -86,6 +93,8 @@ def check_protocol(
 ) -> None:
     """Raises AssertionError with each check that failed."""
     with subject_for(target, veto=veto, ranker=ranker, webhook=webhook) as subject:
+        if subject.role == "handover":
+            raise TypeError("check_handover checks the protocol of a handover webhook")
         _require(protocol_checks(subject, args or {}))
 
 
@@ -106,6 +115,22 @@ def check_migration(
         checks, replacement = migration_checks(subject, args or {}, given, node)
     _require(checks)
     return replacement
+
+
+def check_handover(
+    target: Target,
+    *,
+    pod: object = None,
+    node: str | None = None,
+    args: Options = None,
+    webhook: Options = None,
+) -> None:
+    """REALLY sends a handover webhook each phase for `pod`. Raises as check_protocol does."""
+    with subject_for(target, handover=True, webhook=webhook) as subject:
+        if subject.role != "handover":
+            raise TypeError("check_handover is for handover webhooks")
+        given = None if pod is None else _mappings([pod], subject)[0]
+        _require(handover_checks(subject, args or {}, given, node))
 
 
 def _mappings(objects: Iterable[object], subject: Subject) -> list[Object]:

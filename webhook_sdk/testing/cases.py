@@ -31,7 +31,7 @@ class LaterCycle(Cycle, frozen=True, kw_only=True):
 
 
 class Case(Cycle, frozen=True, kw_only=True):
-    """One test of a strategy, veto or ranker. For the last two, every candidate is proposed."""
+    """One test of a webhook. For a veto, a ranker or a handover, every candidate is proposed."""
 
     api_version: Literal["descheduler-host.io/v1"] = "descheduler-host.io/v1"
     """The version of the format."""

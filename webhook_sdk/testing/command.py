@@ -12,8 +12,9 @@ from host.harness import (
     read_documents,
     read_utf8,
 )
-from webhook_sdk import Migration, server
+from webhook_sdk import Handover, Migration, server
 from webhook_sdk.testing.files import file_checks
+from webhook_sdk.testing.handovers import handover_checks
 from webhook_sdk.testing.migrations import migration_checks
 from webhook_sdk.testing.protocol import protocol_checks
 from webhook_sdk.testing.subject import MAX_MANIFEST_BYTES, Check, Subject, Target, subject_for
@@ -44,12 +45,14 @@ def _run(target: Target, flags: Namespace) -> int:
     if args and flags.words:
         raise InputError("--args is for the protocol check; a case has its own args")
     migration = isinstance(target, Migration) or (flags.migration and isinstance(target, str))
-    _check_flags(flags, migration=migration)
+    handover = isinstance(target, Handover) or (flags.handover and isinstance(target, str))
+    _check_flags(flags, migration=migration, handover=handover)
     with subject_for(
         target,
         veto=flags.veto,
         ranker=flags.ranker,
         migration=migration,
+        handover=handover,
         name=flags.name,
         webhook=webhook,
     ) as subject:
@@ -60,24 +63,33 @@ def _run(target: Target, flags: Namespace) -> int:
     return 1 if failed else 0
 
 
-def _check_flags(flags: Namespace, *, migration: bool) -> None:
+def _check_flags(flags: Namespace, *, migration: bool, handover: bool) -> None:
+    if flags.handover and not handover:
+        raise InputError("--handover is for --url; a function needs @handover in its place")
+    if handover and (flags.migration or (flags.words and (flags.pod or flags.node))):
+        raise InputError("a handover webhook takes no --migration, and a case no --pod or --node")
     if migration and (flags.words or flags.veto or flags.ranker):
         raise InputError(
             "a migration webhook has only a protocol check: no files, and no --veto or --ranker"
         )
-    if not migration and (flags.migration or flags.pod or flags.node):
+    if not migration and not handover and (flags.migration or flags.pod or flags.node):
         raise InputError(
             "--migration, --pod and --node are for a migration webhook: "
-            "--url URL --migration, or a function made with @migration"
+            "--url URL --migration, or a function made with @migration. "
+            "A handover webhook takes the last two as well"
         )
 
 
 def _checks(
     subject: Subject, flags: Namespace, args: dict[str, Any], *, migration: bool
 ) -> Iterable[Check]:
-    if not migration:
-        return file_checks(subject, flags.words) if flags.words else protocol_checks(subject, args)
+    if flags.words:
+        return file_checks(subject, flags.words)
     pod = None if flags.pod is None else _read_pod(flags.pod)
+    if subject.role == "handover":
+        return handover_checks(subject, args, pod, flags.node)
+    if not migration:
+        return protocol_checks(subject, args)
     print("This really asks the webhook to start a replacement, and removes nothing.", flush=True)
     return migration_checks(subject, args, pod, flags.node)[0]
 

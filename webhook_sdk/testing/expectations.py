@@ -18,6 +18,8 @@ class Cycle(CaseCluster, frozen=True, kw_only=True):
     """Pods that should be chosen but refused, with the code."""
     messages: dict[str, str] = {}
     """By refused pod, text that the refusal's message should contain."""
+    unverified: tuple[str, ...] = ()
+    """Exactly the evicted pods for which a handover webhook should never be done with Verify."""
     targets: dict[str, tuple[str, ...]] = {}
     """By pod, exactly the `targetNodes` of its decision, in any order."""
     lands_on: dict[str, str] = {}
@@ -39,6 +41,7 @@ class Cycle(CaseCluster, frozen=True, kw_only=True):
             "evicted": self.evicted,
             "refused": self.refused,
             "messages": self.messages,
+            "unverified": self.unverified,
             "targets": self.targets,
             "landsOn": self.lands_on,
             "methods": self.methods,
@@ -72,6 +75,8 @@ def differences(cycle: Cycle, trial: Trial, role: Role) -> Iterator[str]:
         got = sorted(name for name, decision in decisions.items() if decision.group == group)
         if got != (expected := sorted(map(plain, members))):
             yield f"! the group {group} should hold {expected}, but holds {got}"
+    if role == "handover":
+        yield from _verifications(cycle, trial)
     if role == "ranker":
         yield from _compared("cost", cycle.costs, trial.costs)
     said = next((run.summary for run in trial.report.strategies), None) or ""
@@ -122,6 +127,15 @@ def _fates(cycle: Cycle, trial: Trial, *, ordered: bool) -> Iterator[str]:
         name = plain(written)
         if name not in refused or text not in refused[name].message:
             yield f"! {name} should be refused with the words {text!r}, but {fate(name)}"
+
+
+def _verifications(cycle: Cycle, trial: Trial) -> Iterator[str]:
+    moves = (move for move in trial.report.in_flight if move.state == "Unverified")
+    late, expected = {short_name(m): m.message for m in moves}, set(map(plain, cycle.unverified))
+    for name in sorted(late.keys() - expected):
+        yield f"! {name} should be verified, but was not: {late[name] or 'no reason given'}"
+    for name in sorted(expected - late.keys()):
+        yield f"! {name} should be left unverified, but was not"
 
 
 def _compared(what: str, expected: Mapping[str, Any], got: Mapping[str, Any]) -> Iterator[str]:

@@ -10,12 +10,11 @@ from host.harness import (
     InputError,
     StrategyError,
     Webhook,
-    disclosed,
     registered,
 )
 from webhook_sdk import MigrationQuery, MigrationRequest, MigrationResponse, Pod
 from webhook_sdk.selectors import is_subdomain
-from webhook_sdk.testing.probing import Probe
+from webhook_sdk.testing.probing import Probe, pod_and_target
 from webhook_sdk.testing.protocol import with_unknown_fields
 from webhook_sdk.testing.subject import Check, Subject
 from webhook_sdk.wire import Request
@@ -28,11 +27,7 @@ def migration_checks(
     webhook = registered({**subject.registration, "name": subject.name})
     if (pod is None) != (node is None):
         raise InputError("give both the pod to replace and its target node, or neither")
-    if pod is not None and pod.get("kind", "Pod") != "Pod":
-        raise InputError(f"expected a Pod to replace, got the kind {pod.get('kind')}")
-    made_up = harness.pod(f"harness-{uuid.uuid4().hex[:8]}", "harness-source", owner="")
-    original = {"apiVersion": "v1", "kind": "Pod", **(pod or made_up)}  # a list's items lack both
-    [view], [target] = disclosed(webhook, [original, harness.node(node or "harness-target")])
+    view, target = pod_and_target(webhook, pod, node)
     trial = _Trial(subject, webhook, args)
 
     stranger = Pod(uid=str(uuid.uuid4()), namespace=view.namespace, name=view.name)

@@ -2,6 +2,7 @@
 
 import json
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,13 +11,17 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
+from host import harness
 from host.harness import (
     EXTENSION_POINTS,
+    InputError,
     Reply,
     StrategyError,
     Webhook,
     decode_reply,
+    disclosed,
 )
+from webhook_sdk import Node, Pod
 from webhook_sdk.schema_files import load_schema
 from webhook_sdk.testing.subject import Subject
 from webhook_sdk.wire import Request
@@ -42,6 +47,18 @@ def schema_faults(body: bytearray, kind: type[Reply], uid: str) -> list[str]:
     return faults
 
 
+def pod_and_target(
+    webhook: Webhook, pod: harness.Object | None, node: str | None
+) -> tuple[Pod, Node]:
+    """Of one move, as that webhook is shown them. What is None is made up. Raises InputError."""
+    if pod is not None and pod.get("kind", "Pod") != "Pod":
+        raise InputError(f"expected a Pod to replace, got the kind {pod.get('kind')}")
+    made_up = harness.pod(f"harness-{uuid.uuid4().hex[:8]}", "harness-source", owner="")
+    original = {"apiVersion": "v1", "kind": "Pod", **(pod or made_up)}  # a list's items lack both
+    [view], [target] = disclosed(webhook, [original, harness.node(node or "harness-target")])
+    return view, target
+
+
 @dataclass
 class Probe:
     """`alter` may change each request before it is sent."""
@@ -50,10 +67,19 @@ class Probe:
     alter: Callable[[Any], Request] = lambda request: request
     # Each request as the host made it, with its reply.
     calls: list[tuple[Any, Any]] = field(default_factory=list)
+    # Why each of the other calls has failed.
+    failures: list[str] = field(default_factory=list)
     slowest: float = 0
 
     def post(self, webhook: Webhook, request: Request, kind: type[Reply]) -> Reply:
         """Raises StrategyError."""
+        try:
+            return self._post(webhook, request, kind)
+        except StrategyError as error:
+            self.failures.append(str(error))
+            raise
+
+    def _post(self, webhook: Webhook, request: Request, kind: type[Reply]) -> Reply:
         started = time.monotonic()
         body = self.subject.host.send(webhook, self.alter(request))
         self.slowest = max(self.slowest, time.monotonic() - started)

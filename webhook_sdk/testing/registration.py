@@ -9,7 +9,7 @@ from msgspec import json, to_builtins
 
 from host.harness import InputError, check_registration, guarded, is_loopback, printable, yaml_text
 from webhook_sdk.args_schema import args_schema
-from webhook_sdk.functions import Function, Migration, Ranker, Strategy, Veto
+from webhook_sdk.functions import Function, Handover, Migration, Ranker, Strategy, Veto
 from webhook_sdk.testing.command import read_args
 
 _PLACEHOLDER_LABEL = "example.com/moved-by"
@@ -38,7 +38,7 @@ class _Entry:
         self._parsers = [function, *([function.find] if isinstance(function, Migration) else [])]
         self._keys: dict[str, Any] = {"name": name}
         self._notes: list[str] = []
-        if args or isinstance(function, Migration):
+        if args or isinstance(function, Migration | Handover):
             self._check_args()
         self._add_url(url)
         for key in ("include", "annotations"):
@@ -91,12 +91,13 @@ class _Entry:
             self._notes.append(f"The policy needs {query.source} under metricsProviders.")
 
     def _add_role(self) -> None:
-        if not isinstance(self._function, Migration):
+        if not isinstance(self._function, Migration | Handover):
             place = _PLACES[type(self._function)]
             self._notes.append(f"Enable it by name under {place}; its args go in pluginConfig.")
             return
         self._keys["labelSelector"] = {"matchLabels": {_PLACEHOLDER_LABEL: "this-webhook"}}
-        self._keys["migration"] = {"args": self._args} if self._args else {}
+        role = "migration" if isinstance(self._function, Migration) else "handover"
+        self._keys[role] = {"args": self._args} if self._args else {}
         self._notes.append("Set labelSelector to the pods that it moves. It needs safety.ledger.")
 
     def _add_schema(self) -> None:

@@ -26,6 +26,7 @@ from host.harness import (
 )
 from webhook_sdk import (
     Decision,
+    Handover,
     Migration,
     Pod,
     Ranker,
@@ -40,6 +41,7 @@ from webhook_sdk import (
 from webhook_sdk.functions import Function
 from webhook_sdk.selectors import is_subdomain
 from webhook_sdk.server import ServerOptions, running
+from webhook_sdk.targets import DECORATORS
 
 _RESOURCE = "DeschedulerStrategy"
 _GIVEN_COSTS = "GivenCosts"
@@ -49,15 +51,16 @@ _UNJUDGED = {
     "maxUnavailablePerWorkload": "100%",
     "cooldown": {"enabled": False},
 }
+_EVERY_POD = {"matchExpressions": [{"key": "descheduler-host.io/none", "operator": "DoesNotExist"}]}
 MAX_MANIFEST_BYTES = 2**20
 
 Target = Function | str | Path
-Role = Literal["strategy", "veto", "ranker"]
+Role = Literal["strategy", "veto", "ranker", "handover"]
 
 
 @strategy("EveryCandidate")
 def _every_candidate(request: StrategyRequest) -> list[Decision]:
-    """Gives a veto under test something to object to, and a ranker something to order."""
+    """Gives a veto, a ranker or a handover under test some moves to work on."""
     return [evict(pod, "proposed by the harness") for pod in request.candidates]
 
 
@@ -101,15 +104,14 @@ class Subject:
         enabled = {"strategy": _every_candidate.name}
         if setting.costs:
             enabled["ranker"] = _GIVEN_COSTS
-        enabled[self.role] = self.name
-        configs = [
-            {"name": self.name, "args": setting.args},
-            {"name": "DefaultEvictor", "args": setting.evictor},
-        ]
+        configs = [{"name": "DefaultEvictor", "args": setting.evictor}]
+        if self.role != "handover":  # no profile enables one
+            enabled[self.role] = self.name
+            configs.insert(0, {"name": self.name, "args": setting.args})
         if self.resource and setting.webhook:
             raise InputError("webhook: a DeschedulerStrategy has no registration; use args")
         plugins = {_POINTS[role]: {"enabled": [name]} for role, name in enabled.items()}
-        # The decisions that a veto or a ranker is tested on are made up, and so are not judged.
+        # The decisions that any other webhook is tested on are made up, and so are not judged.
         safety = {"ledger": "default/ledger", **({} if self.role == "strategy" else _UNJUDGED)}
         return {
             "apiVersion": "descheduler/v1alpha2",
@@ -130,6 +132,8 @@ class Subject:
                 query = function.usage(function.parse_args(setting.args))
                 if query and query.source == "KubernetesMetrics":
                     keys["usage"] = to_builtins(query)
+        if self.role == "handover":
+            keys = {"labelSelector": _EVERY_POD, "handover": {"args": setting.args}}
         return {**keys, **self.registration, **setting.webhook, "name": self.name}
 
 
@@ -140,6 +144,7 @@ def subject_for(
     veto: bool = False,
     ranker: bool = False,
     migration: bool = False,
+    handover: bool = False,
     name: str | None = None,
     webhook: Mapping[str, Any] | None = None,
 ) -> Iterator[Subject]:
@@ -148,6 +153,8 @@ def subject_for(
         raise TypeError("check_migration is for migration webhooks, and no other check is")
     if veto and ranker:
         raise InputError("a webhook is tested as a veto or as a ranker, not as both")
+    if handover and (veto or ranker):
+        raise InputError("a handover webhook is neither a veto nor a ranker")
     with Host() as host:
         if isinstance(target, Path):
             resource = _read_resource(str(target))
@@ -155,10 +162,11 @@ def subject_for(
             return
         if isinstance(target, str):
             registration = {"url": target, "allowInsecureHTTP": True, **(webhook or {})}
-            yield Subject(host, name or "UnderTest", _role(veto=veto, ranker=ranker), registration)
+            role: Role = "handover" if handover else _role(veto=veto, ranker=ranker)
+            yield Subject(host, name or "UnderTest", role, registration)
             return
         if not isinstance(target, Function):
-            raise TypeError(f"{target!r} was not made with @strategy, @veto, @ranker or @migration")
+            raise TypeError(f"{target!r} was not made with {DECORATORS}")
         with host.loop.entered(running([target], ServerOptions(shutdown_seconds=0.2))) as url:
             declared: dict[str, Any] = {
                 "url": url,
@@ -169,6 +177,7 @@ def subject_for(
                 declared["objects"] = target.objects
             name = name or (f"Remote{target.name}" if target.name in UPSTREAM else target.name)
             role = _role(veto=isinstance(target, Veto), ranker=isinstance(target, Ranker))
+            role = "handover" if isinstance(target, Handover) else role
             yield Subject(host, name, role, {**declared, **(webhook or {})}, function=target)
 
 

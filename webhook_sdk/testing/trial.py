@@ -58,6 +58,10 @@ def try_out(
     errors = [notice.message for notice in report.errors]
     if subject.role == "ranker":  # the host only warns of its failure
         errors += [notice.message for notice in report.warnings if notice.strategy == subject.name]
+    if subject.role == "handover":
+        # The host only repeats most calls that fail, and a case may expect a late Verify.
+        unexpected = (error for error in errors if "not verified in time" not in error)
+        errors = list(dict.fromkeys([*probe.failures, *unexpected]))
     strays = [
         f"$.evictions[*].podUID: expected a candidate, once; got {short_name(r)}: {r.message}"
         for r in report.refusals
