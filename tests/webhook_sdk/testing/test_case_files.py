@@ -96,7 +96,7 @@ def test_a_registration_that_hides_what_the_function_declares_fails_the_case(che
         (GOOD + "webhook: {scope: Planet}", "scope"),
         (GOOD + "now: yesterday", "now"),
         (GOOD + "safety: {placementChek: true}", "did you mean placementCheck?"),
-        (GOOD + "moves: {surge: Always}", "moves.surge"),
+        (GOOD + "moves: {surge: Sometimes}", "moves.surge"),
         (GOOD + "targets: {a-1: [n3]}", "cases.yaml:8: targets: there is no node n3"),
         (GOOD + "then: [{evicted: [a-1]}]", "then[0].evicted: there is no pod a-1"),
         (GOOD + "then: [{evicted: [], after: 999999999h}]", "then[0].after"),
