@@ -18,7 +18,7 @@ EXAMPLES = ROOT / "examples"
 SERVERS = {
     "spot-reclaim": "python",
     "change-freeze": "python",
-    "memory-leak": "node",
+    "right-size": "node",
     "gentle-drain": "go",
     "gang-mover": "go",
     "image-sweeper": "typescript",
