@@ -6,9 +6,9 @@ webhooks:
     annotations: [spot.example/*]
     maxEvictionsPerCycle: 4
 safety:
-  maxUnavailablePerWorkload: 3
   ledger: kube-system/descheduler
 moves:
+  surge: Always
   closeNodes: true
   maxClosedNodes: 3
 profiles:

@@ -77,6 +77,13 @@ def test_the_demo_shows_a_webhook_a_built_in_and_refusals(tmp_path):
 
 
 def test_the_demos_table_names_every_pod_of_its_report(cli):
-    report, table = cli("demo", "-o", "json").report, cli("demo").out
+    report, table = cli("demo", "-o", "json").report, cli("demo").out.partition(" plan ")[2]
     for entry in report["evictions"] + report["refusals"]:
         assert entry.get("code", entry["reason"]) in row(table, entry["name"])
+
+
+def test_the_demo_inspects_and_drains_within_two_screens(cli):
+    out = cli("demo").out
+    assert "4 of 9 nodes would not drain." in out
+    assert "move 3 pods: 3 after a replacement is Ready" in out
+    assert len(out.splitlines()) <= 80
