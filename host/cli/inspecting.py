@@ -46,14 +46,18 @@ def inspect(flags: Namespace, catalog: Catalog) -> int:
         scenes_for(flags, draining, trial_policy(facts), predict=True) as ([drain, trial], _),
         nullcontext() if flags.v else silenced(),
     ):
-        result = command.inspect(drain, trial, facts)
+        result, plan, snapshot = command.inspect(drain, trial, facts)
     if flags.write_policy is not None:
         _write_new(flags.write_policy, yaml_text(result.policy))
     if flags.output == "json":
         print(as_json(result))
+    elif flags.output == "html":
+        from host.output.inspection_page import render_inspection
+
+        print(render_inspection(result, plan, snapshot), end="")
     else:
         print_inspection(result, details=flags.details)
-        print_starting_policy(result, details=flags.details)
+        print_starting_policy(result, flags.write_policy, details=flags.details)
     return 1 if result.errors else 0
 
 

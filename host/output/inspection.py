@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from host.output.console import Screen
+from host.output.sections import Section
 from host.policy.converting import yaml_text
 from host.runs.inspection.result import Finding, Inspection, NodeBlockers, Prospect, Topic
 from host.strategies.pods import first_few
@@ -16,11 +17,15 @@ from host.text import counted
 # The most important come first. Any other code is its own title, and follows the first few.
 _TITLES = {
     "DrainIsHeldUp": "Being drained now, and held up",
+    "ClusterUnhealthy": "Too many nodes are not ready",
     "BudgetForbids": "A budget forbids it",
     "OverlappingBudgets": "Several budgets select one pod",
     "WouldGoDown": "The only replica would go down",
+    "WorkloadUnavailable": "Its other replicas are down",
     "OptedOut": "Annotated not to be evicted",
     "LastAttempt": "A Job would fail for good",
+    "WouldNotBeReplaced": "No replacement would be created",
+    "WouldReturn": "Its replacement would come back",
     "NoController": "Nothing would recreate the pod",
     "LocalData": "An emptyDir would be lost",
     "BudgetAllowsNothing": "Budgets that allow no eviction",
@@ -36,7 +41,7 @@ _TITLES = {
     "NodeIsKept": "Half empty, but may not go",
 }
 _RANKS = dict(zip(_TITLES, range(len(_TITLES)), strict=True))
-_COLOURS: dict[Topic, str] = {"Blocker": "red", "Hazard": "yellow", "Waste": "cyan"}
+COLOURS: dict[Topic, str] = {"Blocker": "red", "Hazard": "yellow", "Waste": "cyan"}
 _WIDEST = 120
 
 
@@ -47,21 +52,25 @@ class Group(NamedTuple):
     findings: list[Finding]
 
     @property
+    def names(self) -> list[str]:
+        return [finding.object.partition(" ")[2] for finding in self.findings]
+
+    @property
     def advice(self) -> str:
         """That of most of them."""
         return mode(finding.advice for finding in self.findings)
 
 
-class Section(NamedTuple):
+class Chapter(NamedTuple):
     topic: Topic
     heading: str
     groups: list[Group]
 
 
-def sections_of(inspection: Inspection) -> Iterator[Section]:
+def chapters_of(inspection: Inspection) -> Iterator[Chapter]:
     headings: dict[Topic, str] = {
-        "Blocker": "What would block `descheduler-host drain`",
-        "Hazard": "What would stall or hurt an upgrade, an autoscaler or `kubectl drain`",
+        "Blocker": "What would block descheduler-host drain",
+        "Hazard": "What would stall or hurt an upgrade, an autoscaler or kubectl drain",
         "Waste": "What is wasted",
     }
     for topic, heading in headings.items():
@@ -73,12 +82,14 @@ def sections_of(inspection: Inspection) -> Iterator[Section]:
             for code in sorted(by_code, key=lambda code: _RANKS.get(code, _RANKS["LastAttempt"]))
         ]
         if groups:
-            yield Section(topic, heading, groups)
+            yield Chapter(topic, heading, groups)
 
 
 def verdicts(inspection: Inspection) -> list[str]:
     """The few sentences that lead the table and the page."""
     nodes, gain = counted(len(inspection.nodes), "node"), inspection.gain
+    if not inspection.nodes:
+        return ["There are no nodes to inspect."]
     if not inspection.findings:
         size = f"{nodes}, {counted(inspection.pods, 'pod')}"
         return [f"Nothing to do: no drain is blocked and no waste was found ({size})."]
@@ -112,25 +123,34 @@ def _saving(gain: Prospect) -> str:
     return f", saving {'at least ' * bool(gain.unpriced_nodes)}{saving:,.2f} a month"
 
 
+def cause_of(finding: Finding) -> str:
+    where = "" if finding.object.startswith("Node ") else f" (on {first_few(finding.nodes)})"
+    return finding.message + where
+
+
+def blockers_by_node(inspection: Inspection) -> Section:
+    rows = [
+        (node.name, f"{blocker.namespace}/{blocker.name}", blocker.code)
+        for node in inspection.nodes
+        for blocker in node.blockers
+    ]
+    return Section("Blockers by node", "red", ("Node", "Pod", "Code"), rows, "Code")
+
+
 def print_inspection(inspection: Inspection, *, details: bool = False) -> None:
     screen = Screen()
     for line in verdicts(inspection):
         screen.say(line, "bold")
-    for section in sections_of(inspection):
+    for chapter in chapters_of(inspection):
         screen.print()
-        screen.say(section.heading, f"bold {_COLOURS[section.topic]}")
-        if section.topic == "Blocker" and not details:
+        screen.say(chapter.heading, f"bold {COLOURS[chapter.topic]}")
+        if chapter.topic == "Blocker" and not details:
             blocked = sorted((n for n in inspection.nodes if n.blockers), key=_has_only_empty_dirs)
             _print_names(screen, "Nodes", [node.name for node in blocked])
-        for group in section.groups:
+        for group in chapter.groups:
             (_print_in_full if details else _print_briefly)(screen, group)
     if details:
-        rows = [
-            (node.name, f"{b.namespace}/{b.name}", b.code)
-            for node in inspection.nodes
-            for b in node.blockers
-        ]
-        screen.table("Blockers by node", "red", ("Node", "Pod", "Code"), rows)
+        screen.section(blockers_by_node(inspection))
         for run in inspection.strategies:
             screen.say(f"{run.strategy} saw: {run.summary}")
     for kind, notices in (("warning", inspection.warnings), ("error", inspection.errors)):
@@ -138,11 +158,12 @@ def print_inspection(inspection: Inspection, *, details: bool = False) -> None:
             screen.say(f"{kind}: {notice.message}", "yellow")
 
 
-def print_starting_policy(inspection: Inspection, *, details: bool) -> None:
+def print_starting_policy(inspection: Inspection, saved_in: str | None, *, details: bool) -> None:
     screen = Screen()
-    if "moves" in inspection.policy:
+    if saved_in or "moves" in inspection.policy:
         screen.print()
-        screen.say("A policy to start from, which --write-policy FILE saves", "bold green")
+        saved = f"saved in {saved_in}" if saved_in else "which --write-policy FILE saves"
+        screen.say(f"A policy to start from, {saved}", "bold green")
         for line in yaml_text(inspection.policy, compact=True).splitlines():
             screen.say(f"  {line}")
     if inspection.findings and not details:
@@ -150,7 +171,7 @@ def print_starting_policy(inspection: Inspection, *, details: bool) -> None:
 
 
 def _print_briefly(screen: Screen, group: Group) -> None:
-    _print_names(screen, group.title, [f.object.partition(" ")[2] for f in group.findings])
+    _print_names(screen, group.title, group.names)
     screen.say(f"    -> {group.advice}", "dim")
 
 
@@ -171,8 +192,7 @@ def _as_many_as_fit(names: Sequence[str], width: int) -> str:
 def _print_in_full(screen: Screen, group: Group) -> None:
     """A remedy is said once, above the findings that share it."""
     by_advice = defaultdict(list)
-    for f in group.findings:
-        where = "" if f.object.startswith("Node ") else f" (on {first_few(f.nodes)})"
-        by_advice[f.advice].append((f.object, f.message + where))
+    for finding in group.findings:
+        by_advice[finding.advice].append((finding.object, cause_of(finding)))
     for advice, rows in by_advice.items():
         screen.table(f"{group.title}: {advice}", "default", ("Object", "Why"), rows)

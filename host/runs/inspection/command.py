@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from msgspec import structs
 
 from host.cluster.drainers import is_draining
+from host.cluster.snapshot import Snapshot
 from host.cycle.ledger.stores import MemoryLedger
 from host.cycle.pricing import with_estimated_prices
 from host.cycle.report import Gain, Report
@@ -24,11 +26,19 @@ from host.runs.inspection.waste import find_waste
 from host.runs.pins import Pins
 from host.runs.scene import Scene
 
-NO_MORE_NOW = "lets no more close now"
+# The ledger holds about twice as many, and a search ends about there too.
+_MANY_MOVES = 500
 _NO_GAIN = Gain(nodes=[], cpus=0, gpus=0, pending_pods=[])
 
 
-def inspect(draining: Scene, trial: Scene, facts: Written) -> Inspection:
+class Inspected(NamedTuple):
+    inspection: Inspection
+    # The trial's plan, and its snapshot with the prices.
+    plan: Report
+    snapshot: Snapshot
+
+
+def inspect(draining: Scene, trial: Scene, facts: Written) -> Inspected:
     """The scenes have a drain's policy and the trial policy of `facts`, and one snapshot."""
     survey, snapshot = Survey(draining), draining.snapshot
     nodes = [
@@ -51,7 +61,7 @@ def inspect(draining: Scene, trial: Scene, facts: Written) -> Inspection:
         bolder = replace(trial, policy=trial_policy(facts, evicts_empty_dirs=True)).plan().gain
         if bolder and len(bolder.nodes) > len(gain.nodes):
             gain = structs.replace(gain, nodes_without_empty_dirs=bolder.nodes)
-    return Inspection(
+    inspection = Inspection(
         now=report.now,
         pods=len(snapshot.pods),
         nodes=nodes,
@@ -62,14 +72,14 @@ def inspect(draining: Scene, trial: Scene, facts: Written) -> Inspection:
         warnings=[*draining.caveats, *report.warnings],
         errors=report.errors,
     )
+    return Inspected(inspection, report, trial.priced_snapshot())
 
 
 def _prospect(report: Report, *, estimated: bool) -> Prospect:
-    gain = Prospect(**structs.asdict(report.gain or _NO_GAIN))
+    gain = Prospect(**structs.asdict(report.gain or _NO_GAIN), estimated=estimated)
     if not gain.nodes:
         return structs.replace(gain, saving_per_month=0)
-    partial = any(NO_MORE_NOW in (run.summary or "") for run in report.strategies)
-    return structs.replace(gain, estimated=estimated, partial=partial)
+    return structs.replace(gain, partial=len(report.moves()) >= _MANY_MOVES)
 
 
 def _blocking(nodes: Sequence[NodeBlockers], pins: Pins) -> Iterator[Finding]:

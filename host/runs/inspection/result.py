@@ -36,7 +36,7 @@ class Prospect(Gain, frozen=True, kw_only=True):
 
     # The saving is in dollars, from the nodes' sizes, since no source of prices was given.
     estimated: bool = False
-    # One plan holds no more moves, so later ones may empty more nodes.
+    # The plan is near the size at which it is cut off, so later ones may empty more nodes.
     partial: bool = False
     # The nodes that it would empty if emptyDir volumes could be lost, if those are more.
     nodes_without_empty_dirs: list[str] = []

@@ -58,7 +58,7 @@ def trial_policy(facts: Written, *, evicts_empty_dirs: bool = False) -> Policy:
     """It is the starting policy with both packing strategies, and all nodes may close at once."""
     written = starting_policy({"PendingPodCouldStart", "NodeCouldBeEmptied"}, facts)
     written["safety"]["ledger"] = UNUSED_LEDGER
-    written["moves"]["maxClosedNodes"] = "100%"
+    written["moves"]["maxClosedNodes"], written["minNodes"] = "100%", 1
     evictor = {"name": DEFAULT_EVICTOR, "args": {"evictEmptyDirPods": evicts_empty_dirs}}
     written["profiles"][0]["pluginConfig"] = [evictor]
     return build_policy(Document("the starting policy", written), Catalog(), Path())

@@ -33,7 +33,7 @@ def find_waste(report: Report, pins: Pins, replicas: Replicas) -> Iterator[Findi
                 code="PendingPodCouldStart",
                 object=f"Pod {pod}",
                 message=f"it would start once {counted(group.members, 'pod')} had moved away",
-                advice="run MakeRoomForPendingPods, as the starting policy does",
+                advice="run MakeRoomForPendingPods",
                 nodes=list(group.close_nodes),
             )
     for name in emptied:
@@ -46,7 +46,9 @@ def find_waste(report: Report, pins: Pins, replicas: Replicas) -> Iterator[Findi
         )
     yield from _brought_together(moves, replicas)
     nodes = pins.loop.model.state.nodes
-    for node in nodes.values() if len(nodes) > 1 else ():
+    # No node is spare while many are down.
+    can_shrink = len(nodes) > 1 and not pins.loop.limits.unready_nodes.outage
+    for node in nodes.values() if can_shrink else ():
         is_new = node.created_at and report.now - node.created_at < _MIN_AGE
         if node.ready and not is_new and not leaving[node.name] and _is_half_empty(node):
             yield from _kept(node, pins)
