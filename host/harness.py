@@ -23,6 +23,7 @@ from host.cycle.move import MethodName
 from host.cycle.needs import grants_needed
 from host.cycle.ports import Caller, Reply
 from host.cycle.report import Code, Eviction, Report
+from host.cycle.run import Extent
 from host.errors import InputError, StrategyError
 from host.files.reading import read_utf8
 from host.files.yaml_documents import Document, read_documents
@@ -40,7 +41,7 @@ from host.runs.handing_over import hand_over
 from host.runs.scene import Scene
 from host.strategies import UPSTREAM
 from host.text import printable
-from webhook_sdk import Node, Pod, Ranker, Strategy
+from webhook_sdk import Cause, Node, Pod, Ranker, Strategy
 from webhook_sdk.conform import ConformError, conform
 from webhook_sdk.durations import Duration, parse_duration
 from webhook_sdk.wire import Request
@@ -104,15 +105,23 @@ class Host(Network):
         now: datetime,
         post: Post,
         ledger: MemoryLedger,
+        *,
+        cause: Cause,
+        waits: bool,
     ) -> Report:
         """`post` takes over the calls of webhooks, and `ledger` is written. Raises InputError."""
         built = build_policy(Document("the test's policy", policy), Catalog(strategies), Path())
-        scene = Scene.of(
-            built, snapshot_of(objects, grants_needed(built)), self._transports, now=now
-        )
+        snapshot = snapshot_of(objects, grants_needed(built))
+        extent = Extent(cause_of=lambda profile, step: cause)
+        scene = Scene.of(built, snapshot, self._transports, now=now, extent=extent)
         ledger.save(ledger.load() or scene.ports.ledger.load())
-        scene = scene.with_ports(caller=_Intercepted(scene.ports.caller, post), ledger=ledger)
+        caller, wait = _Intercepted(scene.ports.caller, post), self._wait if waits else None
+        scene = scene.with_ports(caller=caller, ledger=ledger, wait=wait)
         return hand_over(scene) if built.handovers else scene.plan()
+
+    def _wait(self, seconds: float) -> bool:
+        """The request's `now` moves on by all the seconds, but a test has to stay quick."""
+        return self.stop.sleep(min(seconds, 1))
 
     def send(self, webhook: Webhook, request: Request) -> bytearray:
         """The body of the reply. Raises StrategyError."""

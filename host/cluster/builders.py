@@ -26,19 +26,26 @@ def node(
     cpu: Quantity = 8,
     memory: Quantity = "32Gi",
     pods: int = 110,
+    resources: Mapping[str, Quantity] | None = None,
     taints: Sequence[str] = (),
     ready: bool = True,
+    conditions: Mapping[str, bool] | None = None,
     unschedulable: bool = False,
 ) -> Object:
     """Taints are written as for kubectl: `key=value:NoSchedule`."""
     size = {"cpu": str(cpu), "memory": str(memory), "pods": str(pods)}
+    size |= {resource: str(amount) for resource, amount in (resources or {}).items()}
+    states = [
+        _ready(ready),
+        *({"type": t, "status": str(s)} for t, s in (conditions or {}).items()),
+    ]
     labels = {"kubernetes.io/hostname": name, **(labels or {})}
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": labels, "annotations": dict(annotations or {})},
         "spec": {"taints": [_taint(text) for text in taints], "unschedulable": unschedulable},
-        "status": {"capacity": size, "allocatable": dict(size), "conditions": [_ready(ready)]},
+        "status": {"capacity": size, "allocatable": dict(size), "conditions": states},
     }
 
 

@@ -30,10 +30,14 @@ class CaseNode(Args, frozen=True, kw_only=True):
     """Allocatable memory; 32Gi by default."""
     pods: int | None = None
     """Pod slots; 110 by default."""
+    resources: dict[str, Quantity] | None = None
+    """Other allocatable resources, such as `nvidia.com/gpu`."""
     taints: tuple[str, ...] | None = None
     """Taints, written `key=value:NoSchedule`."""
     ready: bool | None = None
     """Whether it is ready; true by default."""
+    conditions: dict[str, bool] | None = None
+    """By type, its other conditions."""
     unschedulable: bool | None = None
     """Whether it is cordoned."""
 

@@ -10,18 +10,18 @@ import yaml
 
 from tests.examples.pages import blocks, move_port, shell, terminal
 from tests.support import binaries
-from tests.support.processes import ROOT, free_port, run
+from tests.support.processes import ROOT, free_port, run, wait_until
 from tests.support.resources import install_crd
 from webhook_sdk.testing import NOW, node, pod
 
 EXAMPLES = ROOT / "examples"
 SERVERS = {
-    "spot-reclaim": "python",
+    "gpu-fault": "python",
     "change-freeze": "python",
     "right-size": "node",
     "gentle-drain": "go",
     "gang-mover": "go",
-    "image-sweeper": "typescript",
+    "slow-solver": "typescript",
 }
 
 
@@ -106,12 +106,20 @@ def test_the_gang_mover_moves_all_of_a_gang_or_none(start, cluster, cli):
     assert cluster.evicted() == ["train-0", "train-1", "train-2"]
 
 
-@pytest.mark.xdist_group("toolchains")
-def test_the_image_sweeper_fails_on_a_mistyped_digest(start, cli):
-    folder, _ = start("image-sweeper")
-    document = yaml.safe_load((folder / "policy.yaml").read_text())
-    document["profiles"][0]["pluginConfig"][0]["args"] = {"digests": ["sha256:abc"]}
-    assert cli("validate", cli.file(document)).status == 2
-    del document["webhooks"][0]["argsSchema"]
-    outcome = cli.plan(document, [node("n1"), node("n2"), pod("web-1", "n1")])
-    assert "64 hexadecimal digits" in outcome.errors["ImageSweeper"]
+def test_the_gpu_fault_example_reacts_to_a_condition(start, cluster, start_service):
+    folder, _ = start("gpu-fault")
+    api, gpu = cluster.api, {"nvidia.com/gpu": "1"}
+    using = {"containers": [{"name": "app", "image": "app", "resources": {"limits": gpu}}]}
+    api.add(node("n1", resources=gpu), node("n2", resources=gpu))
+    api.add(pod("train-1", "n1", spec=using), pod("web-1", "n1"))
+    start_service(yaml.safe_load((folder / "policy.yaml").read_text())).finished(1)
+    assert cluster.evicted() == []
+
+    api.patch(
+        "/api/v1/nodes/n1/status",
+        {"status": node("n1", conditions={"GpuUnhealthy": True})["status"]},
+    )
+
+    assert wait_until(cluster.evicted, "the eviction") == ["train-1"]
+    [taint] = api.get("/api/v1/nodes/n1")["spec"]["taints"]
+    assert taint["key"] == "descheduler-host.io/closed"

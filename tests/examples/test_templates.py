@@ -94,7 +94,7 @@ def test_a_misspelt_field_fails_to_compile(compile_project, tmp_path, language):
 
 
 def test_the_typescript_example_compiles(compile_project, tmp_path):
-    folder = shutil.copytree(ROOT / "examples/image-sweeper", tmp_path / "example")
+    folder = shutil.copytree(ROOT / "examples/slow-solver", tmp_path / "example")
     status, output = compile_project(folder, "typescript")
     assert status == 0, output
 

@@ -10,7 +10,7 @@ from tools.schemas.openapi import openapi_document, wire_definitions
 ROOT = Path(__file__).parents[2]
 # Each has its own copy of the types, so that it still builds when it is copied elsewhere.
 _GO_PROJECTS = "webhook_sdk/templates/go", "examples/gang-mover"
-_TYPESCRIPT_PROJECTS = "webhook_sdk/templates/typescript", "examples/image-sweeper"
+_TYPESCRIPT_PROJECTS = "webhook_sdk/templates/typescript", "examples/slow-solver"
 
 
 def generated_files() -> dict[str, str]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+from msgspec.structs import asdict
+
 from host.harness import (
     NOW,
     Document,
@@ -17,6 +19,7 @@ from host.harness import (
     node_names,
     parse_duration,
 )
+from webhook_sdk import Cause
 from webhook_sdk.conform import ConformError, KeyPath, Problem, conform, suggest
 from webhook_sdk.testing.expectations import Cycle, differences, plain
 from webhook_sdk.testing.subject import Check, Setting, Subject
@@ -54,9 +57,9 @@ class Case(Cycle, frozen=True, kw_only=True):
 
     def setting(self, cycle: Cycle, objects: list[Object], now: datetime) -> Setting:
         costs = {plain(name): cost for name, cost in (self.costs | cycle.costs).items()}
-        return Setting(
-            objects, self.args, self.webhook, self.evictor, now, self.safety, self.moves, costs
-        )
+        policy = self.args, self.webhook, self.evictor
+        cause = Cause(**asdict(cycle.cause)) if cycle.cause else Cause()
+        return Setting(objects, *policy, now, self.safety, self.moves, costs, cause)
 
 
 def run_case(subject: Subject, document: Document) -> Check:

@@ -1,15 +1,28 @@
 """What a case expects of one cycle, and how a trial differs from that."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from host.harness import CaseCluster, Code, MethodName
-from webhook_sdk import StrategyResponse
+from webhook_sdk import Args, StrategyResponse
 from webhook_sdk.testing.subject import Role, short_name
 from webhook_sdk.testing.trial import Trial
 
 
+class CaseCause(Args, frozen=True, kw_only=True):
+    """Why the strategy is asked."""
+
+    kind: Literal["Tick", "Trigger", "NodeEvent", "RunAgain", "FollowUp"] = "Trigger"
+    """What has started the run."""
+    nodes: tuple[str, ...] = ()
+    """The nodes that the trigger names, or that have changed."""
+    data: dict[str, Any] = {}
+    """The `data` of the trigger's body."""
+
+
 class Cycle(CaseCluster, frozen=True, kw_only=True):
+    cause: CaseCause | None = None
+    """The request's `cause`; a tick by default."""
     evicted: tuple[str, ...]
     """Exactly the pods that should go, as `name` in namespace `default` or `namespace/name`."""
     ordered: bool | None = None

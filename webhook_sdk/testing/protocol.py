@@ -79,7 +79,7 @@ def _setting(subject: Subject, args: Mapping[str, Any]) -> Setting:
         "batchSize": LARGE_NODES * PODS_PER_NODE,
     }
     objects = list(sample_cluster(SMALL_NODES))
-    return Setting(objects, args, webhook, moves={"closeNodes": True})
+    return Setting(objects, args, webhook, moves={"closeNodes": True}, waits=False)
 
 
 def _resource_check(subject: Subject, args: Mapping[str, Any]) -> Check:

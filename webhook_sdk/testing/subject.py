@@ -25,6 +25,7 @@ from host.harness import (
     read_utf8,
 )
 from webhook_sdk import (
+    Cause,
     Decision,
     Handover,
     Migration,
@@ -77,6 +78,9 @@ class Setting:
     moves: Mapping[str, Any] = field(default_factory=dict)
     # By the pod's short name.
     costs: Mapping[str, float] = field(default_factory=dict)
+    cause: Cause = field(default_factory=Cause)
+    # Whether a strategy that asks to run again is waited for.
+    waits: bool = True
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,16 @@ class Subject:
 
         objects = [*setting.objects, self.resource] if self.resource else setting.objects
         helpers = _every_candidate, given_costs
-        return self.host.plan(self._policy(setting), helpers, objects, setting.now, post, ledger)
+        return self.host.plan(
+            self._policy(setting),
+            helpers,
+            objects,
+            setting.now,
+            post,
+            ledger,
+            cause=setting.cause,
+            waits=setting.waits,
+        )
 
     def _policy(self, setting: Setting) -> Object:
         enabled = {"strategy": _every_candidate.name}

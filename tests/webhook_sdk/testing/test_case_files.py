@@ -148,3 +148,23 @@ def test_a_file_that_is_no_resource_is_explained(sdk, cli, content, cause):
     outcome = sdk("test", cli.file(content))
     assert outcome.status == 2
     assert cause in outcome.err
+
+
+LATE_RULE = """
+from webhook_sdk import RunAgain, evict, strategy
+
+@strategy("Late")
+def decide(request):
+    if request.cause.kind == "Trigger":
+        return [RunAgain(120)]
+    named = (pod for pod in request.candidates if pod.node in request.cause.nodes)
+    return [evict(pod, "") for pod in named if pod.name == request.cause.data["pod"]]
+"""
+
+
+def test_a_case_gives_a_cause_and_waits_for_a_late_answer(check, cli):
+    cli.file(LATE_RULE, "late.py")
+    case = CLUSTER + "cause: {nodes: [n1], data: {pod: c-1}}\nevicted: [c-1]\n"
+    assert check(case, "late:decide").status == 0
+    assert check(case.replace("[n1]", "[n2]"), "late:decide").status == 1
+    assert "did you mean" in check(case.replace("{nodes", "{node"), "late:decide").err
