@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from host.cluster.marks import signature_of
 from tests.support.http import Reply, decisions
 from tests.support.policies import EVERY_RUNNING_POD, policy, webhook_policy
 from tests.support.processes import BIN, run, wait_until
@@ -48,6 +49,7 @@ def test_a_webhooks_decision_becomes_an_eviction(cluster, api, cli, serve):
     assert seen.body["metadata"]["annotations"] == {
         "requested-by": "sigs.k8s.io/descheduler",
         "reason": "triggered by main/Hook: because",
+        "descheduler-host.io/ledger": signature_of(""),
     }
     assert uid not in [p["metadata"]["uid"] for p in running(api, "web", 3)]
 
