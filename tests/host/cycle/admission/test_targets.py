@@ -7,6 +7,8 @@ import pytest
 from benchmarks.placement.clusters import bound_volume
 from host.cycle.admission import targets as explaining
 from host.cycle.past_decisions import MAX_REFUSAL_BYTES
+from host.kube.move_requests import event_answering
+from host.strategies.requested import MOVE_TO
 from tests.host.cycle.bench import LEDGER
 from tests.host.placement import shapes
 from tests.host.placement.shapes import ZONE, ballast, machine
@@ -197,3 +199,11 @@ def test_the_history_keeps_the_words_of_the_latest_refusals(bench, serve):
     assert (len(history), history[0]["targets"], history[0]["message"]) == (100, {}, "")
     assert history[-1]["targets"] == {name: f"there is no node {name}" for name in names}
     assert MAX_REFUSAL_BYTES / 2 < bench.ledger.largest < MAX_REFUSAL_BYTES + 1000
+
+
+def test_whoever_asks_for_a_move_is_told_of_their_node(bench):
+    asking = pod("web-1", "old", cpu=2, annotations={MOVE_TO: "n2"})
+    rules = policy({"MoveRequestedPods": {}}, safety={"placementCheck": True})
+    bench.cycle(rules, [*NODES, machine("n1", unschedulable=True), ballast("n2", 9), asking])
+    [answer] = filter(None, map(event_answering, bench.events))
+    assert answer["note"] == f"WouldMissTarget: n2 is short of cpu; {ELSEWHERE}"
