@@ -1,5 +1,5 @@
 name: one member on a cordoned node takes its gang along, and no other
-webhook: {include: [otherPods, unreadyNodes]}
+webhook: {include: [otherPods, unreadyNodes, eligibleNodes]}
 safety: {maxUnavailablePerWorkload: "100%"}
 nodes:
   - {name: old-1, unschedulable: true}
@@ -16,7 +16,7 @@ evicted: [train-1, train-2, train-3]
 ---
 name: a budget that holds one member holds them all
 args: {gangLabel: gang}
-webhook: {include: [otherPods, unreadyNodes]}
+webhook: {include: [otherPods, unreadyNodes, eligibleNodes]}
 safety: {maxUnavailablePerWorkload: "100%"}
 nodes:
   - {name: old-1, unschedulable: true}
@@ -36,7 +36,7 @@ refused: {train-1: GroupRefused, train-2: GroupRefused, train-3: GroupRefused}
 ---
 name: so does a member that is protected
 args: {gangLabel: gang}
-webhook: {include: [otherPods, unreadyNodes]}
+webhook: {include: [otherPods, unreadyNodes, eligibleNodes]}
 safety: {maxUnavailablePerWorkload: "100%"}
 nodes:
   - {name: old-1, unschedulable: true}
@@ -48,7 +48,7 @@ evicted: []
 ---
 name: a member on a node that is not ready goes with the rest
 args: {gangLabel: gang}
-webhook: {include: [otherPods, unreadyNodes]}
+webhook: {include: [otherPods, unreadyNodes, eligibleNodes]}
 safety: {maxUnavailablePerWorkload: "100%"}
 nodes:
   - {name: old-1, unschedulable: true}
@@ -58,3 +58,15 @@ pods:
   - {name: train-1, node: old-1, labels: {gang: train}}
   - {name: train-2, node: lost-1, labels: {gang: train}}
 evicted: [train-1, train-2]
+---
+name: a gang stays if a member has nowhere to go, even with no placement check
+args: {gangLabel: gang}
+webhook: {include: [otherPods, unreadyNodes, eligibleNodes]}
+safety: {maxUnavailablePerWorkload: "100%", placementCheck: false}
+nodes:
+  - {name: old-1, unschedulable: true, labels: {gpu: a100}}
+  - name: new-1
+pods:
+  - {name: train-1, node: old-1, labels: {gang: train}, spec: {nodeSelector: {gpu: a100}}}
+  - {name: train-2, node: new-1, labels: {gang: train}}
+evicted: []

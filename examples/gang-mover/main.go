@@ -39,12 +39,22 @@ func decide(request Request) (StrategyResponse, error) {
 		if !slices.Contains(request.Capabilities, "groups") {
 			return reply, errors.New("this host has no groups, so it could move half a gang; upgrade it")
 		}
-		if !slices.Contains(request.Included, "otherPods") || !slices.Contains(request.Included, "unreadyNodes") {
-			return reply, errors.New("to see every member, register with include: [otherPods, unreadyNodes]")
+		for _, needed := range []string{"otherPods", "unreadyNodes", "eligibleNodes"} {
+			if !slices.Contains(request.Included, needed) {
+				return reply, errors.New("register with include: [otherPods, unreadyNodes, eligibleNodes]")
+			}
 		}
 		// The host keeps a group whole, but only the strategy knows who belongs to it.
 		if held := protected[name]; held != nil {
 			reply.Warnings = append(reply.Warnings, fmt.Sprintf("gang %s stays, since %s is protected", name, held[0].Name))
+			continue
+		}
+		// A gang that cannot start again is better left running.
+		stranded := slices.IndexFunc(members, func(pod Pod) bool {
+			return cordoned[pod.Node] && pod.EligibleNodes != nil && len(request.NodeSets[*pod.EligibleNodes]) == 0
+		})
+		if stranded >= 0 {
+			reply.Warnings = append(reply.Warnings, fmt.Sprintf("gang %s stays, since no node suits %s", name, members[stranded].Name))
 			continue
 		}
 		reason := fmt.Sprintf("gang %s has a pod on %s, which is cordoned", name, members[first].Node)

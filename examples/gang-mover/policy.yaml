@@ -3,7 +3,7 @@ kind: DeschedulerPolicy
 webhooks:
   - name: GangMover
     url: http://127.0.0.1:8080/
-    include: [otherPods, unreadyNodes]
+    include: [otherPods, unreadyNodes, eligibleNodes]
     maxEvictionsPerCycle: 64
     argsSchema:
       type: object

@@ -19,7 +19,7 @@ SERVERS = {
     "gpu-fault": "python",
     "change-freeze": "python",
     "right-size": "node",
-    "gentle-drain": "go",
+    "cheaper-nodes": "go",
     "gang-mover": "go",
     "slow-solver": "typescript",
 }
@@ -98,7 +98,9 @@ def test_the_gang_mover_moves_all_of_a_gang_or_none(start, cluster, cli):
     def evict(**changes):
         return cli.evict({**document, "webhooks": [webhook | changes]}, cluster.kubeconfig)
 
-    assert "include: [otherPods, unreadyNodes]" in evict(include=[]).errors["GangMover"]
+    assert (
+        "include: [otherPods, unreadyNodes, eligibleNodes]" in evict(include=[]).errors["GangMover"]
+    )
     assert [*evict(maxEvictionsPerCycle=2).refused.values()] == ["GroupRefused"] * 3
     assert cluster.evictions() == []
     [group] = evict(compress=True).report["groups"]

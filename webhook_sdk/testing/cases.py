@@ -52,6 +52,8 @@ class Case(Cycle, frozen=True, kw_only=True):
     """The policy's `safety`."""
     moves: dict[str, Any] = {}
     """The policy's `moves`. `closeNodes` brings `mayCloseNodes`."""
+    prices: dict[str, Any] = {}
+    """The policy's `prices`."""
     then: tuple[LaterCycle, ...] = ()
     """Further cycles, in which the host remembers the strategy's `state`."""
 
@@ -59,7 +61,7 @@ class Case(Cycle, frozen=True, kw_only=True):
         costs = {plain(name): cost for name, cost in (self.costs | cycle.costs).items()}
         policy = self.args, self.webhook, self.evictor
         cause = Cause(**asdict(cycle.cause)) if cycle.cause else Cause()
-        return Setting(objects, *policy, now, self.safety, self.moves, costs, cause)
+        return Setting(objects, *policy, now, self.safety, self.moves, costs, cause, self.prices)
 
 
 def run_case(subject: Subject, document: Document) -> Check:

@@ -79,6 +79,7 @@ class Setting:
     # By the pod's short name.
     costs: Mapping[str, float] = field(default_factory=dict)
     cause: Cause = field(default_factory=Cause)
+    prices: Mapping[str, Any] = field(default_factory=dict)
     # Whether a strategy that asks to run again is waited for.
     waits: bool = True
 
@@ -132,6 +133,7 @@ class Subject:
             "metricsProviders": [{"source": "KubernetesMetrics"}],
             "safety": {**safety, **setting.safety},
             "moves": setting.moves,
+            "prices": setting.prices,
             "webhooks": [] if self.resource else [self._webhook(setting)],
             "profiles": [{"name": "test", "pluginConfig": configs, "plugins": plugins}],
         }

@@ -1,0 +1,3 @@
+module cheaper-nodes
+
+go 1.24

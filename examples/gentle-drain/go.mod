@@ -1,3 +1,0 @@
-module gentle-drain
-
-go 1.22
