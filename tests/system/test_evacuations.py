@@ -29,7 +29,8 @@ def confirm(api, name, value=""):
 
 def test_the_service_starts_only_as_many_as_the_limit_allows(cluster, evacuations, start_service):
     api = cluster.api
-    service = start_service(TWO_AT_A_TIME, GATE).finished(1)
+    # Triggers share one set of limits, which each tick renews.
+    service = start_service(TWO_AT_A_TIME, GATE, "--descheduling-interval=1s").finished(1)
     first, second = evacuations
 
     def cycle_until(expected):
