@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.commands import Cli
+from tests.support.commands import Cli, Outcome
 from tests.support.control_plane import ControlPlane
 from tests.support.http import ScriptedServer
 from tests.support.processes import AMBIENT
 from tests.support.served import served
 from tests.support.service import Service
+from webhook_sdk.cli import main as sdk_main
 
 settings.register_profile(
     "seeded",
@@ -46,6 +47,22 @@ def _isolated(monkeypatch, tmp_path):
 @pytest.fixture
 def cli(tmp_path, capsys):
     return Cli(tmp_path, capsys)
+
+
+@pytest.fixture
+def sdk(capsys, monkeypatch, tmp_path):
+    """Runs `descheduler-sdk` in this process and in the test's folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+
+    def command(*arguments):
+        capsys.readouterr()
+        return Outcome(sdk_main([str(argument) for argument in arguments]), *capsys.readouterr())
+
+    yield command
+    for name, module in list(sys.modules.items()):
+        if str(vars(module).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
 
 
 @pytest.fixture

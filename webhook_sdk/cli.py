@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from webhook_sdk.optional import NotInstalledError, needing_host
 from webhook_sdk.scaffold import LANGUAGES, write_project
 from webhook_sdk.targets import UsageError, import_function
 from webhook_sdk.version import __version__
@@ -33,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         flags = parser.parse_args(arguments)
     try:
         return int(flags.execute(flags))
-    except UsageError as error:
+    except (UsageError, NotInstalledError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
@@ -151,7 +152,8 @@ def _test(flags: argparse.Namespace) -> int:
         word = flags.words.pop(0)
         target = Path(word) if word.endswith((".yaml", ".yml", ".json")) else import_function(word)
 
-    from webhook_sdk.testing.command import run_command
+    with needing_host("`descheduler-sdk test`"):
+        from host.harness.command import run_command
 
     return run_command(target, flags)
 
@@ -167,6 +169,7 @@ def _entry_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _entry(flags: argparse.Namespace) -> int:
-    from webhook_sdk.testing.registration import print_registration
+    with needing_host("`descheduler-sdk registration`"):
+        from host.harness.registration import print_registration
 
     return print_registration(import_function(flags.target), flags)

@@ -1,5 +1,6 @@
 """The JSON Schemas, which say what the host and the SDK accept."""
 
+from host.harness.cases import Case
 from host.policy.document import PolicyDocument
 from host.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
 from host.policy.resource_spec import ResourceSpec
@@ -18,7 +19,6 @@ from webhook_sdk import (
     VetoRequest,
     VetoResponse,
 )
-from webhook_sdk.testing.cases import Case
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 

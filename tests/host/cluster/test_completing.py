@@ -2,7 +2,7 @@
 
 import pytest
 
-from host.harness import snapshot_of
+from host.harness.objects import snapshot_of
 from tests.host.placement import shapes as s
 from tests.support.deployments import controller
 from webhook_sdk import Gang

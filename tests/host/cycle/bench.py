@@ -8,7 +8,7 @@ from host.cycle.actions import EvictPod, ReadReplicas, Result
 from host.cycle.ledger.stores import MemoryLedger
 from host.cycle.ports import DryEffects, Steering
 from host.files.yaml_documents import Document
-from host.harness import snapshot_of
+from host.harness.objects import snapshot_of
 from host.policy.catalog import Catalog
 from host.policy.loading import build_policy
 from host.runs.scene import Scene

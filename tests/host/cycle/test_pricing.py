@@ -1,7 +1,7 @@
 import pytest
 
 from host.cycle.pricing import with_estimated_prices
-from host.harness import snapshot_of
+from host.harness.objects import snapshot_of
 from tests.support.http import decisions
 from tests.support.policies import policy, webhook_policy
 from webhook_sdk.testing import node, pod

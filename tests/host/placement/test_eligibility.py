@@ -7,7 +7,7 @@ import pytest
 from benchmarks.placement.clusters import generate
 from benchmarks.placement.probing import read_snapshot
 from benchmarks.placement.scheduler import Scheduler
-from host.harness import snapshot_of
+from host.harness.objects import snapshot_of
 from host.placement.eligibility import Eligibility
 from host.placement.predictor import Predictor
 from tests.host.placement import shapes

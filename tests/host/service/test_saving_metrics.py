@@ -4,7 +4,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from host.cycle.pricing import with_estimated_prices
 from host.cycle.report import Gain, GroupEntry, Report
-from host.harness import snapshot_of
+from host.harness.objects import snapshot_of
 from host.service.metrics import Metrics
 from webhook_sdk.testing import node
 

@@ -5,23 +5,20 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from host import harness
-from host.harness import (
-    InputError,
-    StrategyError,
-    Webhook,
-    registered,
-)
+from host.errors import InputError, StrategyError
+from host.harness.objects import Object
+from host.harness.probing import Probe, pod_and_target
+from host.harness.protocol import with_unknown_fields
+from host.harness.subject import Check, Subject
+from host.harness.webhook_keys import registered
+from host.policy.webhooks import Webhook
 from webhook_sdk import MigrationQuery, MigrationRequest, MigrationResponse, Pod
 from webhook_sdk.selectors import is_subdomain
-from webhook_sdk.testing.probing import Probe, pod_and_target
-from webhook_sdk.testing.protocol import with_unknown_fields
-from webhook_sdk.testing.subject import Check, Subject
 from webhook_sdk.wire import Request
 
 
 def migration_checks(
-    subject: Subject, args: Mapping[str, Any], pod: harness.Object | None, node: str | None
+    subject: Subject, args: Mapping[str, Any], pod: Object | None, node: str | None
 ) -> tuple[list[Check], str | None]:
     """The checks, and the replacement that was started. Raises InputError."""
     webhook = registered({**subject.registration, "name": subject.name})

@@ -6,7 +6,11 @@ from typing import Any
 
 import msgspec
 
-from host.harness import InputError, StrategyError, printable, registered
+from host.errors import InputError, StrategyError
+from host.harness.probing import Probe
+from host.harness.subject import Check, Subject
+from host.harness.webhook_keys import registered
+from host.text import printable
 from webhook_sdk import (
     Pod,
     RankRequest,
@@ -16,8 +20,6 @@ from webhook_sdk import (
     VetoRequest,
     VetoResponse,
 )
-from webhook_sdk.testing.probing import Probe
-from webhook_sdk.testing.subject import Check, Subject
 
 _KINDS: dict[str, tuple[Any, Any]] = {
     "StrategyRequest": (StrategyRequest, StrategyResponse),

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from host.harness import (
-    InputError,
-    read_documents,
-    read_utf8,
-)
-from webhook_sdk.testing.cases import run_case
-from webhook_sdk.testing.replay import as_recording, replay
-from webhook_sdk.testing.subject import Check, Subject
+from host.errors import InputError
+from host.files.reading import read_utf8
+from host.files.yaml_documents import read_documents
+from host.harness.cases import run_case
+from host.harness.replay import as_recording, replay
+from host.harness.subject import Check, Subject
 from webhook_sdk.wire import MAX_REPLY_BYTES, MAX_REQUEST_BYTES
 
 _ENDINGS = (".yaml", ".yml", ".json", ".gz")

@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from host.harness import NOW, parse_duration
+from host.cluster.builders import NOW
+from host.harness.sample_cluster import PODS_PER_NODE, sample_cluster
+from host.harness.subject import Check, Setting, Subject
+from host.harness.trial import Trial, try_out
 from webhook_sdk import PastDecision, RankResponse, StrategyRequest, StrategyResponse
-from webhook_sdk.testing.sample_cluster import PODS_PER_NODE, sample_cluster
-from webhook_sdk.testing.subject import Check, Setting, Subject
-from webhook_sdk.testing.trial import Trial, try_out
+from webhook_sdk.durations import parse_duration
 from webhook_sdk.wire import Request
 
 SMALL_NODES, LARGE_NODES = 4, 200

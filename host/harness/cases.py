@@ -6,24 +6,20 @@ from typing import Any, Literal
 
 from msgspec.structs import asdict
 
-from host.harness import (
-    NOW,
-    Document,
-    Duration,
-    InputError,
-    MemoryLedger,
-    Object,
-    Report,
-    key_of,
-    located,
-    node_names,
-    parse_duration,
-)
+from host.cluster.builders import NOW
+from host.cluster.case_cluster import key_of, node_names
+from host.cycle.ledger.stores import MemoryLedger
+from host.cycle.report import Report
+from host.errors import InputError
+from host.files.yaml_documents import Document
+from host.harness.expectations import Cycle, differences, plain
+from host.harness.objects import Object
+from host.harness.subject import Check, Setting, Subject
+from host.harness.trial import try_out
+from host.policy.loading import located
 from webhook_sdk import Cause
 from webhook_sdk.conform import ConformError, KeyPath, Problem, conform, suggest
-from webhook_sdk.testing.expectations import Cycle, differences, plain
-from webhook_sdk.testing.subject import Check, Setting, Subject
-from webhook_sdk.testing.trial import try_out
+from webhook_sdk.durations import Duration, parse_duration
 
 
 class LaterCycle(Cycle, frozen=True, kw_only=True):

@@ -6,12 +6,13 @@ from types import SimpleNamespace
 import pytest
 from jsonschema import validate
 
+from host.harness import probing, protocol
 from tests.support.http import Reply, decisions
 from tests.support.processes import BIN, run
 from tests.webhook_sdk.servers import FUNCTIONS
 from webhook_sdk import Group, UsageQuery, strategy
 from webhook_sdk.schema_files import load_schema
-from webhook_sdk.testing import check_protocol, probing, protocol
+from webhook_sdk.testing import check_protocol
 
 
 def good(request):

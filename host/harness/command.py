@@ -5,19 +5,17 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import Any
 
-from host.harness import (
-    InputError,
-    guarded,
-    log,
-    read_documents,
-    read_utf8,
-)
+from host.cli.main import guarded
+from host.errors import InputError
+from host.files.reading import read_utf8
+from host.files.yaml_documents import read_documents
+from host.harness.files import file_checks
+from host.harness.handovers import handover_checks
+from host.harness.migrations import migration_checks
+from host.harness.protocol import protocol_checks
+from host.harness.subject import MAX_MANIFEST_BYTES, Check, Subject, Target, subject_for
+from host.logs import log
 from webhook_sdk import Handover, Migration, server
-from webhook_sdk.testing.files import file_checks
-from webhook_sdk.testing.handovers import handover_checks
-from webhook_sdk.testing.migrations import migration_checks
-from webhook_sdk.testing.protocol import protocol_checks
-from webhook_sdk.testing.subject import MAX_MANIFEST_BYTES, Check, Subject, Target, subject_for
 
 
 def run_command(target: Target, flags: Namespace) -> int:

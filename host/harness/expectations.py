@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from host.harness import CaseCluster, Code, MethodName
+from host.cluster.case_cluster import CaseCluster
+from host.cycle.move import MethodName
+from host.cycle.report import Code
+from host.harness.subject import Role, short_name
+from host.harness.trial import Trial
 from webhook_sdk import Args, StrategyResponse
-from webhook_sdk.testing.subject import Role, short_name
-from webhook_sdk.testing.trial import Trial
 
 
 class CaseCause(Args, frozen=True, kw_only=True):

@@ -9,14 +9,18 @@ from datetime import datetime
 from os import PathLike, fspath
 from typing import Any
 
-from host.harness import NOW, Object, Report, grants_in, plain_objects
+from host.cluster.builders import NOW
+from host.cycle.report import Report
+from host.harness.files import file_checks
+from host.harness.handovers import handover_checks
+from host.harness.migrations import migration_checks
+from host.harness.objects import Object
+from host.harness.protocol import protocol_checks
+from host.harness.subject import Check, Setting, Subject, Target, short_name, subject_for
+from host.harness.trial import try_out
+from host.harness.webhook_keys import grants_in
+from host.kube.official_client import plain_objects
 from webhook_sdk import Decision
-from webhook_sdk.testing.files import file_checks
-from webhook_sdk.testing.handovers import handover_checks
-from webhook_sdk.testing.migrations import migration_checks
-from webhook_sdk.testing.protocol import protocol_checks
-from webhook_sdk.testing.subject import Check, Setting, Subject, Target, short_name, subject_for
-from webhook_sdk.testing.trial import try_out
 
 Options = Mapping[str, Any] | None
 

@@ -7,10 +7,15 @@ from urllib.parse import quote
 
 from msgspec import json, to_builtins
 
-from host.harness import InputError, check_registration, guarded, is_loopback, printable, yaml_text
+from host.cli.main import guarded
+from host.errors import InputError
+from host.harness.command import read_args
+from host.harness.webhook_keys import check_registration
+from host.net.urls import is_loopback
+from host.policy.converting import yaml_text
+from host.text import printable
 from webhook_sdk.args_schema import args_schema
 from webhook_sdk.functions import Function, Handover, Migration, Ranker, Strategy, Veto
-from webhook_sdk.testing.command import read_args
 
 _PLACEHOLDER_LABEL = "example.com/moved-by"
 _PLACES: dict[type, str] = {

@@ -1,4 +1,4 @@
-"""For the harness: a plan whose handover webhook is really called, until its moves are over."""
+"""This plan really calls its handover webhook, until its moves are over."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta

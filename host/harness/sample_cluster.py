@@ -7,7 +7,8 @@ every kind of object that a request can hold.
 from collections.abc import Iterator
 from typing import Any
 
-from host.harness import Object, disruption_budget, node, pod
+from host.cluster.builders import disruption_budget, node, pod
+from host.harness.objects import Object
 
 PODS_PER_NODE = 25
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from host.harness import Code, MemoryLedger, Report, node_names
+from host.cluster.case_cluster import node_names
+from host.cycle.ledger.stores import MemoryLedger
+from host.cycle.report import Code, Report
+from host.harness.probing import Probe
+from host.harness.subject import Setting, Subject, short_name
 from webhook_sdk import Decision, RankRequest, RankResponse, StrategyResponse
-from webhook_sdk.testing.probing import Probe
-from webhook_sdk.testing.subject import Setting, Subject, short_name
 
 
 @dataclass(frozen=True)

@@ -11,19 +11,15 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from host import harness
-from host.harness import (
-    EXTENSION_POINTS,
-    InputError,
-    Reply,
-    StrategyError,
-    Webhook,
-    decode_reply,
-    disclosed,
-)
+from host.calls.replies import EXTENSION_POINTS, decode_reply
+from host.cluster import builders
+from host.cycle.ports import Reply
+from host.errors import InputError, StrategyError
+from host.harness.objects import Object, disclosed
+from host.harness.subject import Subject
+from host.policy.webhooks import Webhook
 from webhook_sdk import Node, Pod
 from webhook_sdk.schema_files import load_schema
-from webhook_sdk.testing.subject import Subject
 from webhook_sdk.wire import Request
 
 
@@ -47,15 +43,13 @@ def schema_faults(body: bytearray, kind: type[Reply], uid: str) -> list[str]:
     return faults
 
 
-def pod_and_target(
-    webhook: Webhook, pod: harness.Object | None, node: str | None
-) -> tuple[Pod, Node]:
+def pod_and_target(webhook: Webhook, pod: Object | None, node: str | None) -> tuple[Pod, Node]:
     """Of one move, as that webhook is shown them. What is None is made up. Raises InputError."""
     if pod is not None and pod.get("kind", "Pod") != "Pod":
         raise InputError(f"expected a Pod to replace, got the kind {pod.get('kind')}")
-    made_up = harness.pod(f"harness-{uuid.uuid4().hex[:8]}", "harness-source", owner="")
+    made_up = builders.pod(f"harness-{uuid.uuid4().hex[:8]}", "harness-source", owner="")
     original = {"apiVersion": "v1", "kind": "Pod", **(pod or made_up)}  # a list's items lack both
-    [view], [target] = disclosed(webhook, [original, harness.node(node or "harness-target")])
+    [view], [target] = disclosed(webhook, [original, builders.node(node or "harness-target")])
     return view, target
 
 

@@ -7,17 +7,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from host import harness
-from host.harness import StrategyError, registered
+from host.errors import StrategyError
+from host.harness.objects import Object
+from host.harness.probing import Probe, pod_and_target
+from host.harness.protocol import with_unknown_fields
+from host.harness.subject import Check, Subject
+from host.harness.webhook_keys import registered
 from webhook_sdk import HandoverRequest, HandoverResponse
 from webhook_sdk.handover_wire import Phase
-from webhook_sdk.testing.probing import Probe, pod_and_target
-from webhook_sdk.testing.protocol import with_unknown_fields
-from webhook_sdk.testing.subject import Check, Subject
 
 
 def handover_checks(
-    subject: Subject, args: Mapping[str, Any], pod: harness.Object | None, node: str | None
+    subject: Subject, args: Mapping[str, Any], pod: Object | None, node: str | None
 ) -> Iterator[Check]:
     """Raises InputError."""
     webhook = registered({**subject.registration, "name": subject.name})

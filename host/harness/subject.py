@@ -9,21 +9,17 @@ from typing import Any, Literal
 
 from msgspec import to_builtins
 
-from host.harness import (
-    NOW,
-    UPSTREAM,
-    Eviction,
-    Host,
-    InputError,
-    MemoryLedger,
-    Object,
-    Post,
-    Report,
-    key_of,
-    printable,
-    read_documents,
-    read_utf8,
-)
+from host.cluster.builders import NOW
+from host.cluster.case_cluster import key_of
+from host.cycle.ledger.stores import MemoryLedger
+from host.cycle.report import Eviction, Report
+from host.errors import InputError
+from host.files.reading import read_utf8
+from host.files.yaml_documents import read_documents
+from host.harness.objects import Object
+from host.harness.pipeline import Host, Post
+from host.strategies import UPSTREAM
+from host.text import printable
 from webhook_sdk import (
     Cause,
     Decision,
