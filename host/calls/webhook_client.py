@@ -74,8 +74,9 @@ class WebhookClient:
         def pem(key: str, name: str | None) -> Pem | None:
             return Pem.read(key, folder / name) if name else None
 
+        bundle = Pem.inline("caBundle", webhook.ca_bundle) if webhook.ca_bundle else None
         settings = TlsSettings(
-            pem("caFile", webhook.ca_file),
+            bundle or pem("caFile", webhook.ca_file),
             pem("certFile", webhook.cert_file),
             pem("keyFile", webhook.key_file),
         )

@@ -1,5 +1,6 @@
 """Whom a client trusts, and the certificate that it shows."""
 
+import base64
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,16 @@ class Pem:
     def read(cls, label: str, path: Path) -> Self:
         """Raises ValueError."""
         return cls(label, read_setting(label, path), path)
+
+    @classmethod
+    def inline(cls, label: str, text: str) -> Self:
+        """The text is PEM, or base64 of PEM as in Kubernetes. Raises ValueError."""
+        if "-----BEGIN" in text:
+            return cls(label, text.encode())
+        try:
+            return cls(label, base64.b64decode("".join(text.split()), validate=True))
+        except ValueError:
+            raise ValueError(f"its {label} is neither PEM nor base64") from None
 
     @contextmanager
     def as_file(self) -> Iterator[str]:

@@ -160,6 +160,8 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
     """Allow plain http to a host other than loopback."""
     ca_file: str = ""
     """PEM certificates to trust instead of the system's."""
+    ca_bundle: str = ""
+    """The same certificates inline, as PEM or as base64 of PEM. Set this or `caFile`."""
     cert_file: str = ""
     """A PEM client certificate. Needs `keyFile`."""
     key_file: str = ""
@@ -194,6 +196,10 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
                 raise ArgumentError(key, "plain http beyond loopback needs allowInsecureHTTP: true")
             if self.ca_file or self.cert_file:
                 raise ArgumentError(key, "caFile and certFile need https")
+            if self.ca_bundle:
+                raise ArgumentError(key, "caBundle needs https")
+        if self.ca_bundle:
+            self._check_ca_bundle()
         if self.role:
             self._check_role()
         if bool(self.cert_file) != bool(self.key_file):
@@ -203,6 +209,16 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
     def role(self) -> str:
         """It is empty for a webhook that profiles enable."""
         return "migration" if self.migration else "handover" if self.handover else ""
+
+    def _check_ca_bundle(self) -> None:
+        from host.net.tls import Pem, TlsSettings  # the ssl module is slow to load
+
+        if self.ca_file:
+            raise ArgumentError("caBundle", "set caBundle or caFile, not both")
+        try:
+            TlsSettings(Pem.inline("caBundle", self.ca_bundle)).context()
+        except ValueError as error:
+            raise ArgumentError("caBundle", str(error)) from None
 
     def _check_role(self) -> None:
         if self.migration and self.handover:

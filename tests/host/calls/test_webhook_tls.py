@@ -1,5 +1,6 @@
 """Who the host trusts, and how it proves who it is."""
 
+import base64
 import ssl
 
 import pytest
@@ -35,7 +36,32 @@ def test_files_beside_the_policy_give_a_ca_a_client_certificate_and_a_token(cli,
     assert hook.calls[0].headers["Authorization"] == "Bearer right"
 
 
-@pytest.mark.parametrize("registration", [{}, {"caFile": "ca.pem"}], ids=["system", "another"])
+@pytest.mark.parametrize("encode", [bytes, base64.b64encode])
+def test_a_ca_bundle_is_pem_or_base64_of_pem(cli, serve, encode):
+    hook, bundle = serve(agree, server_tls(CA)), encode(CA.cert_pem.bytes()).decode()
+    assert cli.plan(webhook_policy(hook.url, caBundle=bundle), CLUSTER).evicted == ["web-1"]
+
+
+@pytest.mark.parametrize(
+    ("url", "registration", "cause"),
+    [
+        ("https://127.0.0.1", {"caBundle": "?"}, "neither PEM nor base64"),
+        ("https://127.0.0.1", {"caBundle": "aGVsbG8="}, "is not usable PEM"),
+        ("https://127.0.0.1", {"caBundle": "aGVsbG8=", "caFile": "ca.pem"}, "not both"),
+        ("http://127.0.0.1", {"caBundle": "aGVsbG8="}, "caBundle needs https"),
+    ],
+)
+def test_a_bad_ca_bundle_is_refused_when_the_policy_loads(cli, url, registration, cause):
+    result = cli.plan(webhook_policy(url, **registration), CLUSTER)
+    assert result. == 2
+    assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    "registration",
+    [{}, {"caFile": "ca.pem"}, {"caBundle": STRANGER.cert_pem.bytes().decode()}],
+    ids=["system", "another", "inline"],
+)
 def test_an_untrusted_server_is_sent_nothing(cli, serve, registration):
     write_files(cli, trusted=STRANGER)
     hook = serve(agree, server_tls(CA))
