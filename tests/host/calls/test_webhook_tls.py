@@ -53,8 +53,8 @@ def test_a_ca_bundle_is_pem_or_base64_of_pem(cli, serve, encode):
 )
 def test_a_bad_ca_bundle_is_refused_when_the_policy_loads(cli, url, registration, cause):
     result = cli.plan(webhook_policy(url, **registration), CLUSTER)
-    assert result. == 2
-    assert cause in result.stderr
+    assert result.status == 2
+    assert cause in result.err
 
 
 @pytest.mark.parametrize(
