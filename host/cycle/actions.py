@@ -35,20 +35,20 @@ class PodName(NamedTuple):
 @dataclass(frozen=True)
 class EvictPod:
     entry: Eviction
-    # A dry run gives this answer.
+    # A dry run gives this answer in place of the API server's.
     expected: Refused | None = None
 
 
 @dataclass(frozen=True)
 class LetThrough:
-    """The guard is to allow another tool's eviction of the pod. Nothing is sent for this."""
+    """Tells the guard to allow another tool's eviction of the pod. No request is sent."""
 
     entry: Eviction
 
 
 @dataclass(frozen=True)
 class EvictReplacement:
-    """It takes back the pod that a surge has added."""
+    """Evicts the pod that a surge has added, to undo that surge."""
 
     entry: Eviction
 
@@ -73,7 +73,7 @@ class CallHandover:
 
 @dataclass(frozen=True)
 class ReadReplicas:
-    """The pods that have the controller of these, from the API server and not from a cache."""
+    """Reads all pods that share a controller with `known` from the API server, not a cache."""
 
     known: Sequence[Pod]
 
@@ -111,7 +111,11 @@ class ReopenNode:
 
 @dataclass(frozen=True)
 class Tolerate:
-    """Kubernetes never lets a toleration be removed. This one is useless once its closing ends."""
+    """Lets a Pending pod onto closed nodes.
+
+    Kubernetes never lets a toleration be removed, but this one matches nothing once the nodes
+    reopen.
+    """
 
     pod: PodName
     taint: Taint
@@ -131,7 +135,7 @@ class Reattach:
 
 @dataclass(frozen=True)
 class MarkSurplus:
-    """Its ReplicaSet is to delete this pod before any other."""
+    """Marks the pod so that its ReplicaSet deletes it before any other."""
 
     pod: PodName
 
@@ -164,7 +168,7 @@ Harmless = (
 
 @dataclass(frozen=True)
 class Changes:
-    """Several, in order. A failure ends them, unless they are harmless."""
+    """Changes to make in order. A failure stops the rest, unless the change is harmless."""
 
     changes: Sequence[Change]
 

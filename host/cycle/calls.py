@@ -23,7 +23,7 @@ class Calls:
         return envelope(step, profile, self.now, dry=self.dry)
 
     def call(self, step: Step, requests: Sequence[Request], kind: type[Reply]) -> list[Reply]:
-        """One reply for each request. Raises StrategyError."""
+        """Returns one reply for each request. Raises StrategyError."""
         return self.caller.call(step, requests, kind)
 
 

@@ -25,7 +25,7 @@ class Declined(NamedTuple):
 
 
 class Delayed(NamedTuple):
-    """A pod of a drain waits for its turn. That is asked anew in each run, so it is no news."""
+    """A drained pod waits for a limit. Each run asks again, so this is not reported."""
 
     entry: Eviction
     refused: Refused
@@ -36,7 +36,7 @@ class GaveUp(NamedTuple):
 
     record: MoveRecord
     cause: str
-    # Trying again soon would fail in the same way.
+    # This is set if trying again soon would fail in the same way.
     blames_workload: bool = False
 
 
@@ -48,7 +48,7 @@ class Ended(NamedTuple):
 
 
 class Noted(NamedTuple):
-    """Only the move's history has news."""
+    """The move's PodMove gets a new outcome. The report does not change."""
 
     record: MoveRecord
     outcome: MoveOutcome

@@ -26,7 +26,8 @@ class Fork:
     def __init__(self, snapshot: Snapshot, safety: Safety, *, predicts: bool) -> None:
         self.snapshot, self.predicts, self._safety = snapshot, predicts, safety
         self.workloads = Workloads(snapshot)
-        # What strategies see. It is the same in all rounds of one, so it waits for `catch_up`.
+        # Strategies see this state. It changes only in `catch_up`, so all rounds of a strategy see
+        # the same.
         self.state = ClusterState(snapshot, snapshot.closings)
         # By node, the taint with which it is closed.
         self.closed: dict[str, Taint] = {n: taints[0] for n, taints in snapshot.closings.items()}
@@ -51,14 +52,14 @@ class Fork:
         return Predictor(self.snapshot, self._safety.scoring_by_scheduler)
 
     def pods_on(self, node: str) -> list[PodRecord]:
-        """Of the whole snapshot, those that have neither finished nor begun to shut down."""
+        """Returns the snapshot's pods on the node that are neither finished nor terminating."""
         table = self.snapshot.table
         return table.records(
             p for p in table.by_node.get(node, ()) if p.active and not p.terminating
         )
 
     def apply(self, move: Move) -> Undo:
-        """Frees the source and reserves the target. Undo the latest first."""
+        """Frees the pod's room and reserves its target. Undo later moves before earlier ones."""
         pod, surges = move.pod, move.method.starts_replacement_first
         starting = [pod] if surges and move.under_way and not move.replaced else []
         self.surging[pod.namespace] += starting
@@ -92,7 +93,7 @@ class Fork:
         return lambda: (restore(), self._queued.pop(pod.uid))
 
     def close(self, nodes: Sequence[str], taint: Taint, guests: Sequence[str]) -> Undo:
-        """`guests` are the UIDs of the Pending pods that may enter."""
+        """Closes the nodes. `guests` are the UIDs of the Pending pods that may still enter."""
         self.closed |= dict.fromkeys(nodes, taint)
         restore = self.predictor.close(nodes, taint, guests)
         return lambda: (restore(), [self.closed.pop(node, None) for node in nodes])
@@ -108,7 +109,7 @@ class Fork:
         return at_start._replace(available=at_start.available - self.lost[workload])
 
     def workload_of(self, pod: Pod) -> Workload:
-        """As a request tells it."""
+        """Describes the pod's workload as a request shows it."""
         workload = self.workloads.of(pod)
         counts, (_, kind, name) = self.counts(workload), workload.split("/", 2)
         return Workload(

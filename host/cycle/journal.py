@@ -72,7 +72,7 @@ class Journal:
         self.note(Warned(profile, strategy, message, is_error=True))
 
     def warn_of_lasting(self, message: str | None, complaint: Complaint) -> None:
-        """Each report has it, and the log only when it changes."""
+        """Warns of a lasting fault in each report, but in the log only when the fault changes."""
         if message is None:
             complaint.clear()
         else:
@@ -80,7 +80,7 @@ class Journal:
             complaint.make(printable(message))
 
     def withdraw_refusals(self, strategy: str, uids: Set[str]) -> None:
-        """Of pods that the strategy has decided on again, so that each is in the report once."""
+        """Drops the refusals of pods that were chosen again, so that each is reported once."""
         if uids:
             kept = (r for r in self.report.refusals if r.uid not in uids or r.strategy != strategy)
             self.report.refusals = list(kept)

@@ -27,7 +27,7 @@ class MethodName(StrEnum):
 
     @property
     def starts_replacement_first(self) -> bool:
-        """The workload itself adds the pod, so the move takes nothing from its availability."""
+        """Whether the workload adds the new pod first, and so loses no availability."""
         return self is MethodName.SURGE
 
 
@@ -51,7 +51,7 @@ class Move(Struct, frozen=True, gc=False):
     resumed: bool = False
     # It is resumed, but only its handover has begun.
     preparing: bool = False
-    # The snapshot shows its replacement, which so needs no room reserved.
+    # The snapshot already shows its replacement, so no room has to be reserved.
     replaced: bool = False
     # Where that replacement runs, if that is known.
     landed: str | None = None

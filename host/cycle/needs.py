@@ -46,12 +46,12 @@ def grants_needed(*policies: Policy) -> list[Grant]:
 
 
 def kinds_needed_to_drain(policy: Policy) -> list[Kind]:
-    """Those without which a drain would take pods for blockers, or miss an opt-out."""
+    """Returns the kinds without which a drain would see false blockers, or miss an opt-out."""
     return [k for k in kinds_needed(policy) if not k.OPTIONAL or k in _PREDICTING_WITHOUT]
 
 
 def kinds_needed(policy: Policy, *, always_predict: bool = False) -> list[Kind]:
-    """Pods come last: they change fastest, and take longest to list."""
+    """Returns the kinds to list, with pods last: they change fastest and take longest."""
     evictors = [profile.evictor for profile in policy.profiles]
     predicts = always_predict or policy.predicts
     wanted: dict[Kind, bool] = {

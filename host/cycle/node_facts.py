@@ -1,4 +1,4 @@
-"""What people tell nodes apart by. No label for a pool is standard, so we know the common ones."""
+"""A node's pool, zone, type and capacity type, read from the labels that clouds commonly use."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -19,7 +19,7 @@ HEADINGS = "Pool", "Zone", "Type", "Capacity"
 
 
 class NodeFacts(NamedTuple):
-    """Each is empty if no label tells it."""
+    """A field is empty if no label gives it."""
 
     pool: str
     zone: str

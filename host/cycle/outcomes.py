@@ -6,9 +6,10 @@ from webhook_sdk import Outcome
 
 MAX_MESSAGE = 512
 
-# Their messages are the host's own words on the strategy's own pod. The others quote vetoes,
-# webhooks, people or the API server, or tell of pods that the strategy was not shown.
-_OPEN_CODES = {
+# A strategy hears the messages of these codes, which are the host's own words on the strategy's own
+# pod. Other messages quote vetoes, webhooks, people or the API server, or name pods that the
+# strategy was not shown. So a new code is withheld until it is listed here.
+_DISCLOSED_CODES = {
     *PER_CYCLE_CODES, *PLACEMENT_CODES, Code.PLACEMENT_UNKNOWN, Code.WOULD_NOT_BE_REPLACED,
     Code.DUPLICATE, Code.NAMESPACE_NOT_SELECTED, Code.OUTSIDE_WINDOW, Code.RATE_LIMIT,
     Code.WORKLOAD_UNAVAILABLE, Code.CLUSTER_UNHEALTHY, Code.NODE_CHANGED, Code.WORKLOAD_CHANGED,
@@ -25,7 +26,7 @@ _WITHHELD = "the host's report has the cause"
 
 def for_strategy(refused: Refused) -> Refused:
     code = refused.code
-    if (told := refused.redacted or (refused if code in _OPEN_CODES else None)) is None:
+    if (told := refused.redacted or (refused if code in _DISCLOSED_CODES else None)) is None:
         return Refused(code, _SUBSTITUTES.get(code, _WITHHELD))
     return Refused(code, printable(told.message, MAX_MESSAGE), targets=told.targets)
 

@@ -15,7 +15,8 @@ from host.policy.model import Policy
 from webhook_sdk import PastDecision
 from webhook_sdk.wire import MAX_PAST_DECISIONS
 
-# The ledger is written whole before evictions, so older refusals give up their words.
+# The ledger is written whole before evictions, so beyond this size older refusals lose their
+# messages.
 MAX_REFUSAL_BYTES = 64 * 2**10
 
 _FAILURES: dict[str, Code] = {MethodName.EVICT: Code.STOPPED, MethodName.SURGE: Code.SURGE_FAILED}
@@ -72,7 +73,7 @@ class PastDecisions:
             landed_node=entry.landed_node,
             decided_at=self._now,
         )
-        if not stray:  # the strategy may not be allowed to see that pod
+        if not stray:  # The strategy may not be allowed to see a pod that was no candidate.
             decision = replace(
                 decision, namespace=entry.namespace, name=entry.name, node=entry.node
             )

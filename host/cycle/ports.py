@@ -39,7 +39,7 @@ class Caller(Protocol):
     """Asks strategies and the other kinds of webhook, wherever they run."""
 
     def call(self, step: Step, requests: Sequence[Request], kind: type[Reply]) -> list[Reply]:
-        """One reply for each request. Raises StrategyError."""
+        """Returns one reply for each request. Raises StrategyError."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Usage:
 
 class Meter(Protocol):
     def measure(self, query: UsageQuery) -> Usage:
-        """Raises StrategyError."""
+        """Returns the usage samples that a strategy asks for. Raises StrategyError."""
 
     def prices(self, query: str) -> Mapping[str, str]:
-        """By node, its sample as Prometheus wrote it. Raises StrategyError."""
+        """Returns each node's price sample as Prometheus wrote it. Raises StrategyError."""
 
 
 # Gives the objects of a grant. Raises StrategyError.
@@ -70,21 +70,21 @@ class Present(Protocol):
         """The pod that has its name now."""
 
     def pods(self, known: Sequence[Pod]) -> list[Pod]:
-        """Those of one workload's pods that still exist."""
+        """Returns those of these pods, all of one workload, that still exist."""
 
     def node(self, known: Node) -> Node | None: ...
 
     def nodes(self, known: Sequence[Node]) -> Sequence[Node]:
-        """All of them."""
+        """Returns all nodes of the cluster, including new ones."""
 
     def current(self, known: Known) -> Known: ...
 
     def afresh(self) -> "Server":
-        """Pods as the API server itself has them, and not a cache."""
+        """Returns a reader that asks the API server itself, and not a cache."""
 
 
 class Server(Protocol):
-    """Each method raises ClusterError."""
+    """Reads pods from the API server. Each method raises ClusterError."""
 
     def pod(self, known: PodRecord) -> PodRecord | None:
         """The pod that has its name now."""
@@ -104,12 +104,12 @@ class Effects(Protocol):
         """Why nothing more may be changed in this cycle, if that is so."""
 
     def await_turn(self, action: Action) -> Refused | None:
-        """Waits until it could be sent at once, so that the last check is fresh when it is."""
+        """Waits until the action can be sent at once, so that the last check is still fresh."""
 
     def send(self, action: Action) -> Result: ...
 
     def publish(self, event: Event) -> None:
-        """As Events and PodMoves. It returns at once, and never fails."""
+        """Queues the event as Events and PodMoves. It returns at once, and never fails."""
 
 
 class DryEffects:
@@ -144,7 +144,7 @@ class Steering:
         self.nominated: deque[str] = deque(maxlen=5000)
 
     def expect(self, uid: str, record: MoveRecord | None) -> None:
-        """Has that pod's replacement steered; with None, no longer."""
+        """Steers the replacement of the pod `uid`, or stops doing so if `record` is None."""
 
 
 class Observer:
@@ -157,7 +157,7 @@ class Observer:
         return nullcontext()
 
     def webhook(self, name: str) -> AbstractContextManager[Mapping[str, str]]:
-        """Gives headers to send."""
+        """Wraps one webhook call, and yields the headers to add to it."""
         return nullcontext({})
 
     def reported(self, report: Report, snapshot: Snapshot) -> None:
@@ -173,7 +173,7 @@ class Ports:
     effects: Effects = field(default_factory=DryEffects)
     steering: Steering = field(default_factory=Steering)
     observer: Observer = field(default_factory=Observer)
-    # Without one, time stands still at the `now` of the cycle.
+    # Without a clock, time stands still at the `now` of the cycle.
     clock: Callable[[], datetime] | None = None
     # Whether an urgent run is waiting, for which the cycle should end at its next decision.
     must_yield: Callable[[], bool] = lambda: False

@@ -22,12 +22,12 @@ _GPU_RATE = 0.95
 
 class Priced(NamedTuple):
     snapshot: Snapshot
-    # By topic. A topic on which all is well has None.
+    # The keys are topics. A topic with nothing to warn of has None.
     warnings: Mapping[str, str | None]
 
 
 def priced(snapshot: Snapshot, prices: Prices, meter: Meter) -> Priced:
-    """Without a source, the nodes keep whatever prices they have."""
+    """Gives each node the price from the policy's sources. Without any, it changes nothing."""
     if not prices.has_source:
         return Priced(snapshot, {})
     samples: Mapping[str, str] = {}
@@ -59,7 +59,7 @@ def priced(snapshot: Snapshot, prices: Prices, meter: Meter) -> Priced:
 
 
 def with_estimated_prices(snapshot: Snapshot) -> Snapshot:
-    """In dollars, from each node's size. Whoever shows them must say that they are estimates."""
+    """Estimates dollar prices from each node's size. Output must label them as estimates."""
     nodes = tuple(structs.replace(node, price=_estimate(node)) for node in snapshot.nodes)
     return replace(snapshot, nodes=nodes)
 

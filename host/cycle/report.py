@@ -70,14 +70,14 @@ API_CODES = (
 )  # fmt: skip
 GONE_CODES = Code.POD_GONE, Code.POD_REPLACED
 PER_CYCLE_CODES = Code.TOTAL_LIMIT, Code.NODE_LIMIT, Code.NAMESPACE_LIMIT, Code.STRATEGY_LIMIT
-# Those that waiting may cure.
+# Waiting may cure these refusals.
 PASSING_CODES = (
     *PER_CYCLE_CODES, Code.WORKLOAD_CHANGED,
     Code.OUTSIDE_WINDOW, Code.RATE_LIMIT, Code.LEDGER_UNAVAILABLE, Code.WORKLOAD_UNAVAILABLE,
     Code.VETO_FAILED, Code.NODE_CHANGED, Code.SURGE_UNDER_WAY, Code.STALE_SNAPSHOT,
     Code.LEASE_LOST, Code.STOPPED, Code.DISRUPTION_BUDGET, Code.API_OVERLOADED, Code.API_ERROR,
 )  # fmt: skip
-# Those that depend on where other pods are.
+# These refusals depend on where other pods are.
 PLACEMENT_CODES = (
     Code.NO_NODE_FITS, Code.WOULD_STAY_PENDING, Code.WOULD_RETURN, Code.WOULD_MISS_TARGET,
     Code.CANNOT_SURGE,
@@ -280,7 +280,7 @@ class Report(Struct, kw_only=True, rename="camel"):
     strategies: list[StrategyRun] = []
     """Each turn of a strategy."""
     groups: list[GroupEntry] = []
-    """Those that ended in this cycle, and then those that are open."""
+    """The groups that ended in this cycle, and then those that are open."""
     gain: Gain | None = None
     """What this report's moves free, or null if they free no node and start no Pending pod."""
     risks: list[Risk] = []

@@ -28,7 +28,7 @@ class Risks:
         self._in_outage = unready.outage is not None
 
     def find(self) -> list[Risk]:
-        """The gravest come first. A pod that has finished has nothing to lose."""
+        """Returns the risks, the gravest first. A pod that has finished has nothing to lose."""
         by_workload = defaultdict(list)
         for move in self._report.moves():
             if (record := self._pods.get(move.uid)) and record.view.active:

@@ -30,7 +30,8 @@ from webhook_sdk.goals import Tally
 from webhook_sdk.wire import REPLAN, RUN_AGAIN, STATE
 
 MAX_ROUNDS = 10
-# Of the decisions that count toward a goal. Each costs a prediction, a veto's verdict or a request.
+# A run stops trying decisions that count toward a goal after this many refusals. Each try costs a
+# prediction, a veto's verdict or a request.
 MAX_FAILED_TRIES = 5000
 MAX_WARNINGS = 20
 MAX_SUMMARY = 512
@@ -54,17 +55,17 @@ class Rounds:
         self.awaited = Awaited()
         self._outcomes: dict[str, Outcome] = {}
         self._objects: dict[str, Objects] = {}
-        # In seconds, if its latest reply has asked for another run.
+        # The seconds after which the latest reply has asked to be run again, if it has.
         self.run_again_after: float | None = None
         self._number = self._failed_tries = 0
-        # The latest that a round gave.
+        # These hold the latest summary and state that any round gave.
         self._summary: str | None = None
         self._state: str | None = None
 
     def run(
         self, meter: Meter, read_objects: ReadObjects, wait: Callable[[float], bool] | None
     ) -> None:
-        """A failure goes into the report. Raises PreemptedError."""
+        """Runs the strategy and reports its failures. Raises PreemptedError for an urgent run."""
         journal, step, profile = self._journal, self._step, self._selection.profile.name
         try:
             self._objects = _objects_for(step, read_objects)
@@ -123,7 +124,7 @@ class Rounds:
             strategy_state.remember(self._content, self._label, self._state)
 
     def _round(self, number: int) -> bool:
-        """Returns whether another round should follow."""
+        """Asks the strategy once and acts on the reply. Returns whether to ask again."""
         step = self._step
         requests = self._requests.of_round(
             self._calls,
@@ -159,7 +160,8 @@ class Rounds:
                 raise StrategyError(fault)
             self._warn(fault)
         surprised = self._carry_out(decisions, proposals, _tally(replies, decisions))
-        self._state = new_state  # only now, since a reply that is rejected leaves nothing behind
+        # The state is kept only now, so that a rejected reply leaves nothing behind.
+        self._state = new_state
         return surprised and replies[0].replan and REPLAN in allowed and self._goes_on()
 
     def _goes_on(self) -> bool:
@@ -173,7 +175,7 @@ class Rounds:
     def _carry_out(
         self, decisions: Sequence[Decision], proposals: dict[str, Proposal], tally: Tally
     ) -> bool:
-        """Returns whether a refusal came that the strategy did not expect."""
+        """Tries the decisions in order. Returns whether one was refused unexpectedly."""
         decided = {uid for uid, outcome in self._outcomes.items() if not outcome.may_retry}
         self._journal.withdraw_refusals(
             self._step.name, {d.pod_uid for d in decisions if d.pod_uid in self._outcomes} - decided
@@ -184,7 +186,7 @@ class Rounds:
         for _, entry, refused in strays:
             self._journal.note(Declined(entry, refused))
         add_members(proposals, moves, strays)
-        if not self._step.serves_requests:  # a person may well want a pod to move twice
+        if not self._step.serves_requests:  # A person may well ask for a pod to move twice.
             self._cooldowns.chosen(move for move in moves if not move.decision.counts_toward)
 
         def needed(move: Move) -> bool:
@@ -222,7 +224,7 @@ class Rounds:
         self._limits.await_room(move, code, self.awaited)
 
     def _start_groups(self, proposals: Sequence[Proposal]) -> bool:
-        """Returns whether a member was refused."""
+        """Starts the groups, and returns whether a member was refused."""
         if not proposals:
             return False
         outcomes = self._groups.start(proposals, self._selection.profile.name, self._step.name)
@@ -236,7 +238,7 @@ class Rounds:
         decision, executor = move.decision, self._executor
         # A strategy that has other pods to offer gains nothing from a request that must fail.
         foreseen = decision.expect_refusal or decision.counts_toward is not None
-        if self._selection.profile.drain:  # it is asked again as soon as the budget has room
+        if self._selection.profile.drain:  # A drain asks again as soon as the budget has room.
             if refused := self._limits.budgets.lasting_refusal(move):
                 return executor.refuse(move, refused)
             foreseen = True
@@ -246,7 +248,8 @@ class Rounds:
             refused = self._admission.placement.without_replacement(move)
             return executor.refuse(move, refused) if refused else None
         if decision.expect_refusal:
-            return None  # an earlier surprise left room, so the next round may choose it after all
+            # An unexpected refusal has left room, so the next round may choose this pod after all.
+            return None
         move, refused = self._admission.admit(move)
         outcome = executor.refuse(move, refused) if refused else executor.start(move)[0]
         if outcome.evicted:
@@ -258,7 +261,7 @@ class Rounds:
 
 
 def _objects_for(step: Step, read: ReadObjects) -> dict[str, Objects]:
-    """Raises StrategyError."""
+    """Reads the objects that the step's registration grants. Raises StrategyError."""
     objects = {}
     for name, grant in step.settings.grants.items():
         try:
@@ -269,7 +272,7 @@ def _objects_for(step: Step, read: ReadObjects) -> dict[str, Objects]:
 
 
 def _tally(replies: Sequence[StrategyResponse], decisions: Sequence[Decision]) -> Tally:
-    """Raises StrategyError."""
+    """Collects the replies' goals and caps. Raises StrategyError for an unknown name."""
     tally = Tally()
     for reply in replies:
         tally.goals.update(reply.goals or {})

@@ -51,19 +51,19 @@ from webhook_sdk import Cause
 
 
 def on_every_tick(profile: Profile, step: Step) -> Cause | None:
-    """A drain runs only when it is told which nodes to empty."""
+    """Gives every strategy the periodic cause, except a drain, which needs named nodes."""
     return None if profile.drain else Cause()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Extent:
-    """How a cycle differs from the plain one."""
+    """What a caller can vary about a cycle. The defaults run every strategy once."""
 
-    # Why a strategy runs. With None it does not.
+    # This returns why a strategy runs, or None to skip the strategy.
     cause_of: Callable[[Profile, Step], Cause | None] = on_every_tick
-    # What earlier cycles have used of its limits.
+    # What earlier cycles have used of the per-cycle limits.
     spent: Spent = field(default_factory=Spent)
-    # The same of urgent strategies, if they do not share those limits.
+    # What urgent strategies have used, if they have per-cycle limits of their own.
     spent_urgently: Spent | None = None
     # Predict landing nodes even where the placement check is off.
     always_predict: bool = False
@@ -71,16 +71,16 @@ class Extent:
     former_ledgers: frozenset[str] = frozenset()
     # By topic, what the process last logged about a lasting fault.
     complaints: Mapping[str, Complaint] = field(default_factory=lambda: defaultdict(Complaint))
-    # Shown what each strategy is about to see.
+    # This is called with what each strategy is about to see.
     inspect: Callable[[Selection, Step], object] = lambda selection, step: None
-    # Shown each event as it happens.
+    # This is called with each event as it happens.
     listen: Callable[[Event], object] = lambda event: None
 
 
 class CycleResult(NamedTuple):
     report: Report
     wakeup: Wakeup
-    # By the pod's UID.
+    # The keys are pod UIDs.
     open_moves: Mapping[str, MoveRecord]
 
 
@@ -118,7 +118,7 @@ def run_cycle(
 
 
 class Cycle:
-    """It makes each stage, and gives it the parts that it uses. No stage is given the cycle."""
+    """Builds the stages of one cycle, and gives each only the parts that it uses."""
 
     def __init__(
         self, policy: Policy, snapshot: Snapshot, now: datetime, ports: Ports, extent: Extent
@@ -176,7 +176,8 @@ class Cycle:
             return
         with ExitStack() as trial:
             loop = self.loop()
-            # One with dryRun goes through the same steps, and all that it spent is given back.
+            # A strategy with dryRun goes through the same steps, and all that it spent is given
+            # back.
             if step.settings.dry_run:
                 trial.callback(self._ledger.checkpoint())
                 loop, calls = _on_trial(loop), replace(calls, dry=True)
@@ -237,7 +238,7 @@ class Cycle:
         return CycleResult(journal.report, self._wakeup, ledger.content.open_moves)
 
     def loop(self) -> Loop:
-        """For the moves that no strategy is making now. Few of them need an admission."""
+        """Builds the loop for moves outside a strategy's turn. Admissions are made on demand."""
 
         @cache
         def admission_of(name: str) -> Admission:

@@ -17,7 +17,7 @@ from webhook_sdk.fit import ClassFit
 
 
 class ClusterState:
-    """Never changes. Each index is built when it is first needed."""
+    """A state never changes. Each index is built when it is first needed."""
 
     def __init__(
         self, snapshot: Snapshot, closed: Container[str], gone: Iterable[Pod] = ()
@@ -25,7 +25,7 @@ class ClusterState:
         self.snapshot, self.gone = snapshot, tuple(gone)
         self._left = snapshot.with_pods((), self.gone) if self.gone else snapshot
         self._table, self.by_uid = self._left.table, self._left.table.by_uid
-        # Of the whole snapshot, the pods that are gone included.
+        # This covers the whole snapshot, including the pods that are gone.
         self.by_key = snapshot.table.by_key
         self.nodes = {
             node.name: replace(
@@ -41,7 +41,7 @@ class ClusterState:
         return [node for node in self._ready if selects(selector, node.labels)]
 
     def on_nodes(self, names: Set[str]) -> dict[str, PodRecord]:
-        """A new map. The empty name stands for the pods that wait for a node."""
+        """Returns a new map of the pods on these nodes. The empty name stands for no node."""
         by_node = self._table.by_node
         if 2 * len(names) < len(by_node):
             return {record.view.uid: record for record in self._table.on_nodes(names)}
@@ -82,7 +82,7 @@ class ClusterState:
 
 
 def less(records: dict[str, PodRecord], gone: Iterable[Pod]) -> dict[str, PodRecord]:
-    """Copying a map is many times faster than filtering 150,000 pods."""
+    """Returns the records without the gone pods. Copying is far faster than filtering."""
     remaining = records.copy()
     for pod in gone:
         remaining.pop(pod.uid, None)

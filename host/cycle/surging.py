@@ -30,7 +30,7 @@ def wish_of(record: PodRecord) -> str:
 
 
 def need_of(mode: str, drain: Drain | None, record: PodRecord, replicas: int) -> Need:
-    """Of a pod that is available. Evicting any other causes no outage."""
+    """Says whether an available pod has to surge. Evicting any other causes no outage."""
     wish, owner = wish_of(record), controller_of(record.view.owners)
     serves = record.view.restart_policy == "Always"
     alone = replicas == 1 and serves and owner and owner.kind not in ("DaemonSet", "Job")
@@ -60,7 +60,7 @@ def deployment_of(pod: Pod, snapshot: Snapshot) -> tuple[Owner, ControllerRecord
 
 
 def why_cannot_surge(record: PodRecord, model: Fork) -> str | None:
-    """Quotas and budgets have their say later, since they depend on the other moves."""
+    """Says why the pod cannot surge. Quotas and budgets depend on other moves, and come later."""
     if wish_of(record) == "false":
         return f'it is annotated {ANNOTATION}: "false"'
     return (
@@ -71,7 +71,7 @@ def why_cannot_surge(record: PodRecord, model: Fork) -> str | None:
 
 
 def why_no_longer(pod: Pod, model: Fork) -> str | None:
-    """What also ends a surge that has begun."""
+    """Returns those reasons against a surge that also end one that has begun."""
     snapshot = model.snapshot
     replica_set, deployment = replica_set_of(pod, snapshot), deployment_of(pod, snapshot)
     if not replica_set or not deployment:

@@ -18,7 +18,7 @@ from host.cluster.records import (
 from host.cycle.ledger.records import MoveRecord
 from webhook_sdk import Pod
 
-# For what no change announces, such as a rate limit that has room again or a repair that failed.
+# The host retries after this long where no change would wake it, as after a repair that failed.
 RETRY_SECONDS = 15
 
 PAUSED, RESUMED = "a pause", "no pause"
@@ -57,7 +57,7 @@ class Wakeup:
     paused_late: bool = False
 
     def await_pause(self, *, paused: bool, seen_in_time: bool) -> None:
-        """While moves are open."""
+        """Makes the open moves wait for a pause, or for the end of the current one."""
         self.open_moves.subjects.add(RESUMED if paused else PAUSED)
         if paused:
             self.open_moves.replacements, self.paused_late = [], not seen_in_time
@@ -70,7 +70,7 @@ def budgets_in(namespace: str) -> str:
 
 
 def about_nodes(names: Iterable[str]) -> set[str]:
-    """A change to one of them, or a pod that lands on it."""
+    """Returns the subjects for a change to one of these nodes, or a pod landing on it."""
     return {f"node {name}" for name in names}
 
 
@@ -79,7 +79,10 @@ def marks_signed(signature: str | None) -> str:
 
 
 def subjects_of(old: Any, new: Any) -> set[str]:
-    """For a stored object that has changed. One of the two is None if it came or went."""
+    """Returns the subjects that a change concerns.
+
+    `old` or `new` is None for a create or delete.
+    """
     match new or old:
         case PodRecord(view=pod) if _progress(old) != _progress(new):
             owner = controller_of(pod.owners)

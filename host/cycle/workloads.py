@@ -39,11 +39,11 @@ class Workloads:
         return name
 
     def pods(self, workload: str) -> list[Pod]:
-        """Those that have not finished."""
+        """Returns the workload's pods that have not finished."""
         return self._members.get(workload, [])
 
     def owned_by(self, controller_uid: str) -> list[Pod]:
-        """Those that have not finished."""
+        """Returns the controller's pods that have not finished."""
         return self._by_controller.get(controller_uid, [])
 
     def controller(self, workload: str) -> ControllerRecord | None:
@@ -51,13 +51,13 @@ class Workloads:
         return self._snapshot.controllers.get(kind, {}).get((namespace, name))
 
     def known_owner(self, pod: Pod) -> Known | None:
-        """The topmost one that was read. A ReplicaSet keeps what its Deployment once said."""
+        """Returns the topmost owner that was read. A ReplicaSet's annotations can be stale."""
         owner, (_, kind, name) = controller_of(pod.owners), self.of(pod).split("/", 2)
         top = self._known(kind, (pod.namespace, name))
         return top or (self._known(owner.kind, (pod.namespace, owner.name)) if owner else None)
 
     def desired_at_present(self, pod: Pod, present: Present) -> int:
-        """Of the pod's workload. Raises ClusterError."""
+        """Returns how many replicas the pod's workload wants now. Raises ClusterError."""
         workload = self.of(pod)
         if self.controller(workload) and (owner := self.known_owner(pod)):
             record = present.current(owner).record
@@ -89,7 +89,7 @@ class Workloads:
         return is_available(pod, self._snapshot.ready_nodes)
 
     def owner_of(self, pod: Pod) -> Owner | None:
-        """The topmost one that the snapshot shows."""
+        """Returns the pod's topmost owner that the snapshot shows."""
         owner = controller_of(pod.owners) or next(iter(pod.owners), None)
         if owner is None or owner.kind != "ReplicaSet":
             return owner
@@ -102,7 +102,7 @@ class Workloads:
         sets = self._snapshot.controllers["ReplicaSet"]
         if owner.kind == "ReplicaSet" and (pod.namespace, owner.name) not in sets:
             suffix = f"-{pod.labels.get('pod-template-hash')}"
-            if owner.name.endswith(suffix):  # as a Deployment names its own
+            if owner.name.endswith(suffix):  # A Deployment names its ReplicaSets in this way.
                 return f"Deployment/{owner.name.removesuffix(suffix)}"
         return f"{owner.kind}/{owner.name}"
 

@@ -50,7 +50,7 @@ class _HaltedError(Exception):
 
 @dataclass
 class ApiEffects:
-    """For one cycle. `halt` says why acting is no longer safe. It is asked before each request."""
+    """Sends one cycle's actions. Before each request it asks `halt` whether that is safe."""
 
     network: Network
     client: ApiClient
@@ -88,7 +88,7 @@ class ApiEffects:
         return None if is_harmless(action) else self.halted()
 
     def send(self, action: Action) -> Result:
-        """Once sent, a request is awaited even if we are told to stop, so the report is true."""
+        """A request that was sent is awaited even after a stop signal, so the report is true."""
         try:
             self._check(action)
             match action:

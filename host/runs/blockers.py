@@ -1,4 +1,4 @@
-"""The pods that a drain would not move. `drain` and `inspect` both ask here."""
+"""Finding the pods that a drain would not move, for both `drain` and `inspect`."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -17,7 +17,7 @@ from host.text import printable
 from webhook_sdk import Pod
 from webhook_sdk.shapes import Record
 
-_WAYS_OUT = {
+_ADVICE = {
     "WouldGoDown": "add a replica, or pass --allow-downtime",
     "BudgetForbids": "ask the budget's owner to relax it, or to add a replica",
     "OptedOut": "ask the pod's owner to remove the annotation",
@@ -33,7 +33,7 @@ _WAYS_OUT = {
     Code.SURGE_FAILED: "find out why a new pod of the workload does not become Ready",
     Code.PAUSED: "run `descheduler-host resume`",
 }
-_OTHERWISE = "remove the cause, and run the drain again"
+_DEFAULT_ADVICE = "remove the cause, and run the drain again"
 
 
 class Blocker(Record, frozen=True, kw_only=True):
@@ -52,7 +52,7 @@ def blocker(pod: Pod, code: str, message: str) -> Blocker:
         name=pod.name,
         code=str(code),
         message=printable(message),
-        advice=_WAYS_OUT.get(code, _OTHERWISE),
+        advice=_ADVICE.get(code, _DEFAULT_ADVICE),
     )
 
 
@@ -65,13 +65,13 @@ def blocker_for(pod: Pod, refused: Refused) -> Blocker:
 
 
 class Verdicts(NamedTuple):
-    # Both are by the pod's UID.
+    # The pods that a drain would move, and those that it would not, each by UID.
     moves: dict[str, Move]
     blockers: dict[str, Blocker]
 
 
 class Survey:
-    """It admits each pod as the drain would, but lets no limit count that only delays a move."""
+    """Admits each pod as a drain would, but ignores limits that only delay a move."""
 
     def __init__(self, scene: Scene) -> None:
         """The scene has a drain's policy, and dry effects."""
@@ -83,7 +83,7 @@ class Survey:
         self._selection = self._admission.selection
 
     def of(self, nodes: Iterable[str]) -> Verdicts:
-        """For one drain of all these nodes."""
+        """Judges the pods as if one drain emptied all these nodes."""
         model, verdicts, moves = self._loop.model, Verdicts({}, {}), []
         for record in (r for node in nodes for r in model.pods_on(node) if keeps_node_in_use(r)):
             if found := self._protection(record):
@@ -97,11 +97,12 @@ class Survey:
                 admitted, refused = self._admission.admit(move, eventually=True)
                 if refused:
                     verdicts.blockers[move.pod.uid] = blocker_for(
-                        move.pod, self._worst(move, refused)
+                        move.pod, self._with_budget_refusal(move, refused)
                     )
                     continue
                 verdicts.moves[move.pod.uid] = admitted
-                if move.pod.restart_policy != "Always":  # it may use up one of its Job's retries
+                # The eviction may use up one of its Job's retries.
+                if move.pod.restart_policy != "Always":
                     supposing.callback(model.apply(admitted))
         return verdicts
 
@@ -116,8 +117,8 @@ class Survey:
         opted_out = protections.opt_outs.why_kept(record)
         return blocker(record.view, "OptedOut" if opted_out else "Protected", reason)
 
-    def _worst(self, move: Move, refused: Refused) -> Refused:
-        """Allowing downtime is no way out for a pod whose budget would refuse the eviction."""
+    def _with_budget_refusal(self, move: Move, refused: Refused) -> Refused:
+        """Puts a budget's refusal first, since --allow-downtime would not get past the budget."""
         if refused.code is not Code.CANNOT_SURGE:
             return refused
         budget = self._loop.limits.budgets.lasting_refusal(move.without_surge())

@@ -73,7 +73,7 @@ class Cache:
         return time.monotonic() - min(known) if times and len(known) == len(times) else None
 
     def wait_until_current(self, policy: Policy) -> None:
-        """Raises ClusterError or StoppedError."""
+        """Waits until the cache is within `maxCacheAge`. Raises ClusterError or StoppedError."""
         max_age = parse_duration(policy.document.safety.max_cache_age)
         self._follow(policy, max_age)
         give_up = time.monotonic() + PATIENCE_SECONDS
@@ -115,24 +115,27 @@ class Cache:
         return [name for _, name in list(self._store.of_kind(objects.Namespace))]
 
     def closed_nodes(self) -> int:
-        """For any thread."""
+        """Counts the closed nodes. Any thread may call this."""
         return sum(bool(node.closings) for node in list(self._store.of_kind(objects.Node).values()))
 
     def unready_nodes(self) -> UnreadyCount:
-        """For any thread."""
+        """Counts the nodes that are not ready. Any thread may call this."""
         nodes = list(self._store.of_kind(objects.Node).values())
         return count_unready((node.view for node in nodes), self._pods(), time.time())
 
     def _pods(self) -> Iterator[Pod]:
-        """They are copied only if they are read, which is rare."""
+        """Yields the pods lazily, because they are rarely needed and copying them is slow."""
         for record in list(self._store.of_kind(objects.Pod).values()):
             yield record.view
 
     def note_evicted(
         self, entries: Iterable[Eviction], seconds: float = REMEMBER_EVICTED_SECONDS
     ) -> None:
-        """A surge finds out for itself whether an unanswered eviction took place. Its pod would
-        otherwise stay detached."""
+        """Makes the pods count as terminating for a while, in case the watch lags.
+
+        A surge whose eviction went unanswered is left out. It has to see whether its pod is still
+        there, or the pod would stay detached.
+        """
         self._evicted |= {
             entry.uid: time.monotonic() + seconds
             for entry in entries
@@ -173,7 +176,7 @@ class Cache:
         return self._rereader
 
     def _follow(self, policy: Policy, max_age: float) -> None:
-        """A reloaded policy may need other kinds."""
+        """Starts and stops watches to match the policy, which a reload may have changed."""
         kinds = kinds_needed(policy)
         queries = (step.settings.usage for _, step in policy.strategies())
         if any(query and query.source == "KubernetesMetrics" for query in queries):
@@ -200,7 +203,8 @@ class Cache:
         while True:
             samples = Store()
             with surviving("sampling usage"):
-                with suppress(ClusterError):  # a cycle with no sample asks itself, and says why
+                # A cycle that finds no sample asks for one itself, and reports the failure.
+                with suppress(ClusterError):
                     await list_kind(self._client, objects.NodeMetrics, samples)
                 self.usage.add(samples.snapshot().node_usage, time.monotonic())
             await asyncio.sleep(SAMPLE_SECONDS)

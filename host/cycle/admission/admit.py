@@ -20,7 +20,7 @@ from webhook_sdk._scheduling.unknowns import unknown_operator
 
 
 class Admission:
-    """For one profile."""
+    """Decides whether the moves of one profile may go ahead."""
 
     def __init__(
         self,
@@ -39,12 +39,15 @@ class Admission:
         self._vetoes = Vetoes(selection, calls, journal)
 
     def forecast(self, move: Move) -> Refused | None:
-        """A refusal that is sure to come, and can be told without asking anyone."""
+        """Returns a refusal that is certain, without asking a webhook or the API server."""
         limits = self._limits
         return self._unselected(move) or limits.refusal(move) or limits.budgets.forecast(move)
 
     def admit(self, move: Move, *, eventually: bool = False) -> tuple[Move, Refused | None]:
-        """The move comes back with its target. With `eventually`, a mere delay is no refusal."""
+        """Returns the move with its target filled in, and the refusal if there is one.
+
+        With `eventually`, a limit that would only delay the move does not refuse it.
+        """
         if refused := self._held_back(move, eventually=eventually):
             return move, refused
         placed, refused = self._placed(move, eventually=eventually)
@@ -59,7 +62,7 @@ class Admission:
         return replace(move, needs_blocking=blocks), None
 
     def readmit(self, move: Move) -> Refused | None:
-        """Before a later cycle carries it on. The cluster and the policy may have changed."""
+        """Checks an open move again, since the cluster and the policy may have changed."""
         if move.migration and move.pod.node not in self.selection.state.nodes:
             return Refused(Code.NOT_OFFERED, "its node no longer exists")
         if reason := self.selection.protections.why_protected(move.candidate):
@@ -72,7 +75,8 @@ class Admission:
         if self.selection.profile.drain and not move.migration:
             target, refused, _ = self.placement.predict_for_drain(move, eventually=eventually)
             return replace(move, target=target), refused
-        # Even with the placement check off, since the strategy took that rule for a broken one.
+        # This applies even with the placement check off, because the strategy took a rule that it
+        # cannot evaluate for a broken one.
         if move.decision.intent == "Move" and (cause := unknown_operator(move.pod)):
             return move, Refused(Code.PLACEMENT_UNKNOWN, cause)
         target, refused, steered = self.placement.predict(move)
@@ -80,7 +84,7 @@ class Admission:
         return move, refused if move.migration or self._is_checked(move) else None
 
     def last_check(self, move: Move, record: MoveRecord | None = None) -> Refused | None:
-        """Just before a request, against the cluster as it is then."""
+        """Checks the move against the cluster as it is just before a request is sent."""
         if self._present is None:
             return None
         try:
@@ -107,7 +111,7 @@ class Admission:
         return refused
 
     def _is_checked(self, move: Move) -> bool:
-        """Whether its prediction counts. It warns of what that leaves unchecked."""
+        """Whether a bad prediction refuses the move. Also warns of what goes unchecked."""
         needed = move.must_land or move.method.starts_replacement_first
         if not (checked := needed or self.selection.profile.placement_check):
             key = None if move.strategy in BUILT_IN else _first_aim(move.decision)

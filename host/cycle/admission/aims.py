@@ -29,7 +29,10 @@ class Aims:
     def refusals(
         self, move: Move, nodes: Sequence[str], *, every: bool, verb: str = "would"
     ) -> Iterator[tuple[str, Refused | None]]:
-        """Unless it is for `every` node, those that are sure to repeat a verdict are left out."""
+        """Yields each node with its refusal, or with None if landing there achieves the aims.
+
+        Unless `every` is set, nodes that are sure to repeat an earlier verdict are left out.
+        """
         pod, decision, predictor = move.pod, move.decision, self._model.predictor
         misses: list[tuple[str, Mask]] = []
         if (targets := decision.target_nodes) is not None:

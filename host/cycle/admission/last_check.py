@@ -1,4 +1,4 @@
-"""Looking at the cluster once more, just before a request."""
+"""The last check: whether a move is still right, just before its request is sent."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ class LastCheck:
     present: Present
 
     def refusal(self, move: Move, record: MoveRecord | None) -> Refused | None:
-        """Raises ClusterError."""
+        """Says what has changed since the move was admitted. Raises ClusterError."""
         limits, present = self.limits, self.present
         if (
             move.resumed
@@ -64,7 +64,7 @@ class LastCheck:
         return known and self.present.node(known)
 
     def _node_change(self, move: Move) -> Refused | None:
-        """What the strategy saw there may have been its reason, so the next run decides afresh."""
+        """The node's old state may have been the strategy's reason, so any change refuses."""
         if (then := self.selection.state.nodes.get(move.pod.node)) is None:
             return None
         if (now := self.present.node(then)) is None:
@@ -80,7 +80,7 @@ class LastCheck:
         return Refused(Code.NODE_CHANGED, f"since it was chosen: its node {then.name} {change}")
 
     def _method_change(self, move: Move, pod: PodRecord) -> Refused | None:
-        """The method was chosen by the workload as it was."""
+        """Refuses the move if its workload has changed so that another method now applies."""
         mode, workloads = self.selection.policy.document.moves.surge, self.selection.model.workloads
         has_begun = move.resumed and not move.preparing
         if mode == "Never" or has_begun or move.decision.intent == "Remove":
@@ -110,7 +110,10 @@ class LastCheck:
         return sum(pod.active and not pod.terminating for pod in pods)
 
     def _not_replaced(self, move: Move, record: MoveRecord) -> Refused | None:
-        """On the word of a cache that lags, a workload's last Ready pod could be evicted."""
+        """Asks the API server whether the replacement has really taken over.
+
+        A cache that lags could let the host evict a workload's last Ready pod.
+        """
         model, server, uid = self.selection.model, self.present.afresh(), move.pod.uid
         if not move.migration and not isinstance(record, SurgeRecord):
             return None
@@ -125,7 +128,7 @@ class LastCheck:
             return Refused(Code.SURGE_FAILED, unready)
         if (original := pods.get(uid)) is None or original.view.terminating:
             return POD_GONE
-        if not original.detached_by:  # so its ReplicaSet is about to delete a pod
+        if not original.detached_by:  # Its ReplicaSet is about to delete a pod.
             return Refused(Code.SURGE_FAILED, "it has been attached again")
         desired = model.workloads.desired_at_present(original.view, self.present)
         others = sum(is_available(r.view, ready) and r.view.uid != uid for r in pods.values())

@@ -49,7 +49,7 @@ class Placement:
         return Prediction(node, refused and self.explained(move, refused, node), steered)
 
     def explained(self, move: Move, refused: Refused, landing: str | None = None) -> Refused:
-        """Adds what the model knows of the decision's targets to a refusal for want of a place."""
+        """Adds to a placement refusal why the pod would not reach its decision's targets."""
         with suppress(PlacementUnknownError):
             if self._model.predicts and move.pod.active:
                 return self._targets.explained(move, refused, landing)
@@ -88,7 +88,7 @@ class Placement:
         return self._creation.refusal(move.candidate, ()) if evicts else None
 
     def outlook(self, move: Move) -> dict[str, Any]:
-        """The pod's fields on the wire that say what is known before any move is tried."""
+        """Returns the pod's wire fields that forecast its landing before any move is tried."""
         if move.migration or not (pod := move.pod).active:
             return {}
         if refused := self.without_replacement(move):
@@ -101,7 +101,10 @@ class Placement:
         return {"landing": "Unsteered"} if self._steers else {}
 
     def needs_blocking(self, move: Move) -> bool:
-        """Of a move that is admitted. A closed node repels pods only by its score."""
+        """Whether the replacement of an admitted move would land on a closed node.
+
+        A closed node only scores lower, so the scheduler may still choose it.
+        """
         if not self._model.closed or not move.target:
             return False
         predictor, surges = self._model.predictor, move.method.starts_replacement_first
@@ -192,7 +195,7 @@ class Placement:
         return None if steerable else "such a pod cannot be steered"
 
     def _steered(self, move: Move) -> Prediction | None:
-        """A nomination skips the scheduler's scores, so they pick among the useful nodes here."""
+        """Picks the best-scored node that achieves the aims, if the pod can be steered."""
         if move.decision.intent != "Move" or not self._can_steer(move.pod):
             return None
         ranked = self._model.predictor.ranked(move.candidate, move.decision.target_nodes)
@@ -227,7 +230,7 @@ class Placement:
         return _first(self._judge(move, best.nodes), refused=True)
 
     def _of_migration(self, move: Move) -> Prediction:
-        """The host picks: the best of the nodes on which the move would achieve its aim."""
+        """The host picks the node itself: the best of those that achieve the move's aims."""
         names = set(self._selection.destinations) - {move.pod.node}
         if move.decision.target_nodes is not None:
             names.intersection_update(move.decision.target_nodes)
@@ -243,7 +246,7 @@ class Placement:
     def _judge(
         self, move: Move, nodes: tuple[str, ...], *, every: bool = False
     ) -> Iterator[Prediction]:
-        """For a move, its own node comes first, since a return is the plainest fault."""
+        """Gives a verdict for each node, the pod's own first: a return is the plainest fault."""
         if move.decision.intent != "Restart" and move.pod.node in nodes:
             own = nodes.index(move.pod.node)
             nodes = nodes[own], *nodes[:own], *nodes[own + 1 :]
@@ -251,7 +254,7 @@ class Placement:
 
 
 def _first(verdicts: Iterator[Prediction], *, refused: bool) -> Prediction:
-    """The first that is refused, or that is not; failing that, the first of all."""
+    """Returns the first verdict whose state matches `refused`, or else the very first."""
     first = next(verdicts)
     return next((v for v in chain([first], verdicts) if bool(v.refused) == refused), first)
 

@@ -27,7 +27,10 @@ def screen(
     selection: Selection,
     strategy: str,
 ) -> tuple[list[Move], list[tuple[Decision, Eviction, Refused]]]:
-    """The moves that are yet to be admitted, and the refusals. Raises StrategyError."""
+    """Returns the moves to admit, and the decisions that name no candidate or repeat one.
+
+    Raises StrategyError if there are far more decisions than candidates.
+    """
     if len(decisions) > len(shown) + MAX_STRAY_DECISIONS:
         raise StrategyError(f"it made {len(decisions):,} decisions on {len(shown):,} candidates")
     moves: dict[str, Move] = {}
@@ -51,7 +54,10 @@ def screen(
 def misspelt_resource(
     decisions: Sequence[Decision], step: Step, selection: Selection
 ) -> str | None:
-    """Such a bound would hold nothing back. A Prometheus sample may be bounded under any name."""
+    """Describes a bound on a resource that does not exist, since it would hold nothing back.
+
+    A Prometheus sample may be bounded under any name.
+    """
     sampled = bool(step.settings.usage and step.settings.usage.query)
     bounds = (b for d in decisions for b in (d.max_utilization, None if sampled else d.max_load))
     if not (names := {name for bound in bounds for name in bound or ()}):

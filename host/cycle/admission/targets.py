@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from webhook_sdk._scheduling.filters import Test
     from webhook_sdk._scheduling.node_table import Mask
 
-# Of one run of a strategy. Each explanation costs about as much as a prediction.
+# One run of a strategy gets this many explanations. Each costs about as much as a prediction.
 MAX_EXPLAINED = 1000
 MAX_TARGETS = 20
 # With more targets than this, the message counts them.
@@ -36,7 +36,10 @@ class _Nodes(NamedTuple):
 
 
 class Targets:
-    """`why_unsteered` gives a clause, or None if the host picks the node for the move."""
+    """Explains refusals target by target.
+
+    `why_unsteered` says why the host cannot pick a move's node, and returns None if it can.
+    """
 
     def __init__(
         self, selection: Selection, aims: Aims, why_unsteered: Callable[[Move], str | None]
@@ -45,7 +48,10 @@ class Targets:
         self._aims, self._why_unsteered, self._left = aims, why_unsteered, MAX_EXPLAINED
 
     def explained(self, move: Move, refused: Refused, landing: str | None = None) -> Refused:
-        """`landing` is the node that the refusal tells of. Raises PlacementUnknownError."""
+        """Adds a verdict on each target to the refusal. Raises PlacementUnknownError.
+
+        `landing` is the node that the refusal's message already names.
+        """
         full = told = refused
         hides = len(self._visible.names) < len(self._all.names)
         if landing and landing not in self._visible.names:
@@ -62,7 +68,10 @@ class Targets:
         return full if told == full else full._replace(redacted=told)
 
     def _tests(self, move: Move) -> list[Test]:
-        """It takes the pod off its node as its method would. The caller undoes that."""
+        """Takes the pod off its node as its method would, and returns the scheduler's tests.
+
+        The caller undoes the change to the predictor.
+        """
         predictor, record = self._model.predictor, move.candidate
         if move.method is MethodName.SURGE:
             predictor.detach(record)

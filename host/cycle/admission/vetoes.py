@@ -16,7 +16,7 @@ from webhook_sdk import ProposedEviction, VetoRequest, VetoResponse
 
 
 class Vetoes:
-    """Verdicts last for one run of a strategy."""
+    """Asks the vetoes, and remembers their verdicts for one run of a strategy."""
 
     def __init__(self, selection: Selection, calls: Calls, journal: Journal) -> None:
         self._calls, self._journal, self._profile = calls, journal, selection.profile.name
@@ -27,7 +27,7 @@ class Vetoes:
         }
 
     def refusal(self, move: Move, later: Iterable[Move]) -> Refused | None:
-        """The first objection. A veto that is asked is also asked about some `later` moves."""
+        """Returns the first objection. Each call to a veto also covers some `later` moves."""
         failed, uid = self._calls.failed, move.pod.uid
         queues = tee(chain([move], later), len(self._disclosures))
         for (step, disclosure), queue in zip(self._disclosures.items(), queues, strict=True):
@@ -76,7 +76,8 @@ class Vetoes:
         )
         [reply] = self._calls.call(step, [request], VetoResponse)
         reasons = {o.pod_uid: printable(o.reason, MAX_REASON) for o in reply.vetoes or ()}
-        # It meant to save some pod. Letting them all go because it misnamed that one is not safe.
+        # The veto meant to keep some pod, so it is not safe to let all go because it misnamed that
+        # one.
         if strangers := reasons.keys() - {pod.uid for pod in pods}:
             raise StrategyError(
                 f"it vetoed {printable(min(strangers), 64)}, which it was not asked about"

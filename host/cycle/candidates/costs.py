@@ -15,7 +15,7 @@ from webhook_sdk import RankRequest, RankResponse
 
 
 def costs_for(selection: Selection, calls: Calls, journal: Journal) -> Mapping[str, float]:
-    """By the pod's UID. The costs of several rankers add up."""
+    """Returns each pod's cost by its UID. The costs of several rankers add up."""
     profile, total = selection.profile, defaultdict[str, float](float)
     for step in profile.rankers:
         try:

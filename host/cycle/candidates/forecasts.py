@@ -35,7 +35,7 @@ class Forecasts:
         self._strategy, self._forecast = strategy, forecast
 
     def added_to(self, pods: list[Pod], records: Mapping[str, PodRecord]) -> list[Pod]:
-        """`records` begins with those of the pods, in their order."""
+        """Returns the pods with their forecasts. `records` starts with theirs, in order."""
         if not (self._limits.apply or self._selection.filters_before_eviction or self._outlook):
             return pods
         spent_nodes = self._limits.spent_nodes(self._selection.state.nodes)

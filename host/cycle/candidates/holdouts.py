@@ -13,7 +13,10 @@ _PODS_NAMED = 5
 
 
 def describe_holdouts(selection: Selection, step: Step, left: Container[str]) -> str | None:
-    """`left` are the nodes that pods leave. Only the strategy for taints cares for others too."""
+    """Describes the protected pods on the nodes in `left`, which the strategy moves pods off.
+
+    For the taints strategy it covers every tainted or cordoned node.
+    """
     is_for_taints = step.target is node_taints
     if selection.profile.drain or not (left or is_for_taints):
         return None

@@ -17,7 +17,8 @@ from host.text import counted
 from webhook_sdk import Node, NodeSet, Pod, StrategyRequest
 from webhook_sdk._scheduling.classes import PodClass
 
-# Of the size of the rest of the request, which is only estimated. The promise is a quarter.
+# The node sets may add a quarter to a request. This share is lower, because the size of the rest is
+# only estimated.
 LARGEST_SHARE = 0.23
 ALWAYS_ALLOWED_BYTES = 2**20
 _SAMPLES = 500
@@ -30,10 +31,10 @@ class _Set(Struct, eq=False):
 
 
 class NodeSets:
-    """They are worked out at once, so they are the same in every round."""
+    """The sets are computed once, so that they are the same in every round."""
 
     def __init__(self, model: Fork, nodes: Sequence[Node], records: Iterable[PodRecord]) -> None:
-        # It loads numpy, which a cycle may do without.
+        # The import is late because it loads numpy, which many cycles do not need.
         from host.placement.eligibility import Eligibility
 
         table, creation = model.predictor.occupancy.table, Creation(model.snapshot, model.workloads)
@@ -63,7 +64,7 @@ class NodeSets:
         for request in requests:
             pods = request.candidates + request.pending_pods
             uses = Counter(filter(None, (self._of_pod.get(pod.uid) for pod in pods)))
-            indices = {each: index for index, each in enumerate(_affordable(uses, request))}
+            indices = {each: index for index, each in enumerate(_sets_that_fit(uses, request))}
             left_out += sum(count for each, count in uses.items() if each not in indices)
             completed.append(
                 replace(
@@ -86,8 +87,8 @@ class NodeSets:
         return tuple([replace(pod, eligible_nodes=own and indices.get(own)) for pod, own in pairs])
 
 
-def _affordable(uses: Counter[_Set], request: StrategyRequest) -> list[_Set]:
-    """If not all fit in the request, those that serve the most pods for their size."""
+def _sets_that_fit(uses: Counter[_Set], request: StrategyRequest) -> list[_Set]:
+    """If the request has no room for all sets, picks those that serve most pods per byte."""
     if sum(each.size for each in uses) <= ALWAYS_ALLOWED_BYTES:
         return list(uses)
     room, chosen = max(ALWAYS_ALLOWED_BYTES, LARGEST_SHARE * _estimated_size(request)), []

@@ -36,10 +36,10 @@ class OptOuts:
         self._clock, self._journal, snapshot = clock, journal, model.snapshot
         self._namespaces, self._workloads = snapshot.namespaces, model.workloads
         self._honors_other_tools = safety.honor_opt_outs
-        # By the annotation's value: its window, or why it cannot be read.
+        # This maps an annotation's value to its window, or to why it cannot be read.
         self._windows: dict[str, Window | str] = {}
         self._warnings_left = _MOST_WARNINGS
-        # Only there is it worth looking up what a pod belongs to.
+        # A pod's namespace and workload are looked up only in these namespaces.
         self._marked_namespaces = {n for n, found in self._namespaces.items() if found.annotations}
         self._marked_namespaces |= {key[0] for key, job in snapshot.jobs.items() if job.annotations}
         for owners in snapshot.controllers.values():
@@ -54,17 +54,20 @@ class OptOuts:
         return self._why_kept_by(self._bearers(pod))
 
     def why_kept_at_present(self, pod: Pod, present: Present) -> str | None:
-        """By its namespace or its workload. Raises ClusterError."""
+        """Finds an opt-out that the pod's namespace or workload has now. Raises ClusterError."""
         return self._why_kept_by(map(present.current, self._bearers(pod)))
 
     def mark_against_removal(self, record: PodRecord) -> str | None:
-        """Of a pod that ends with its node. cluster-autoscaler ignores its own mark on those."""
+        """Finds an opt-out on a pod that would end with its node, such as a DaemonSet's.
+
+        cluster-autoscaler ignores its own annotation on such pods, and so does the host.
+        """
         kept = DO_NOT_EVICT, DO_NOT_DISRUPT, KARPENTER_DO_NOT_EVICT
         marks = {key: value for key, value in record.annotations.items() if key in kept}
         return self._mark_on_pod(record.view, marks)
 
     def mark_of_other_tool(self, record: PodRecord) -> str | None:
-        """It is found even if the policy does not honor it."""
+        """Finds another tool's opt-out on the pod, even if the policy does not honor it."""
         key = self._key_of_other_tool(record.view, record.annotations)
         return key and _shown(record.annotations, key)
 

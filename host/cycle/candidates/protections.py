@@ -81,7 +81,10 @@ class Protections:
 
     @cached_property
     def protected(self) -> list[PodRecord]:
-        """Of the whole snapshot. A class is judged by one pod, unless names or ages matter."""
+        """Lists the snapshot's protected pods.
+
+        One pod stands for its whole class, unless names or ages matter.
+        """
         table = self._state.snapshot.table
         singled_out = {table.by_key[key].kind for key in self._in_moves if key in table.by_key}
 

@@ -18,7 +18,7 @@ _CONTROL_PLANE_PODS = "kube-apiserver-", "etcd-"
 
 
 def irremovable(state: ClusterState, opt_outs: OptOuts) -> dict[str, str]:
-    """By node, a clause to follow its name."""
+    """Maps each such node to the reason, as a clause that follows the node's name."""
     by_labels = ((name, _by_labels(node)) for name, node in state.nodes.items())
     causes = *_holding_data(state), *_kept_by_own_pods(state, opt_outs), *by_labels
     return {name: clause for name, clause in causes if clause}
@@ -57,7 +57,7 @@ def _holding_data(state: ClusterState) -> Iterator[tuple[str, str]]:
 
 
 def _only_node_of(volume: PersistentVolume, nodes: NodeIndex) -> str | None:
-    """A disk in a zone outlives the zone's only node."""
+    """Returns the node that a local volume lives on. A zonal disk outlives any node."""
     for selector in reach_of(volume):
         keys = {
             test.key for term in selector.node_selector_terms for test in term.match_expressions

@@ -46,9 +46,9 @@ class Requests:
         include = step.settings.include
         drained = set(cause.nodes) if selection.profile.drain else None
         nodes, offered, protected = selection.offer(unready="unreadyNodes" in include, only=drained)
-        # What a decision may name.
+        # A decision may name only these pods.
         self.records = self._visible(offered)
-        self.candidates = self._priced(disclosure.pods(self.records.values()))
+        self.candidates = self._with_costs(disclosure.pods(self.records.values()))
         self.nodes = disclosure.nodes(nodes)
         self._others: list[Pod] = []
         self._namespaces: dict[str, Labels] = {}
@@ -79,7 +79,7 @@ class Requests:
         return tuple(allowed)
 
     def add_load(self, warn: Callable[[str], None]) -> None:
-        """Before the first round. Raises StrategyError."""
+        """Adds measured usage to nodes and pods, before the first round. Raises StrategyError."""
         model = self.selection.model
         self.nodes = with_pods_in_transit(with_samples(self.nodes, model, warn), model)
         self.candidates = measured_pods(self.candidates, model.usage)
@@ -87,7 +87,7 @@ class Requests:
     def of_round(
         self, calls: Calls, warn: Callable[[str], None], **progress: Any
     ) -> list[StrategyRequest]:
-        """One request for each batch. `progress` has the fields that the rounds keep track of."""
+        """Builds one request per batch. `progress` has the fields that change each round."""
         step, profile = self._step, self.selection.profile
         candidates, nodes, for_groups = self.candidates, self.nodes, dict[str, Any]()
         if "forecasts" in step.settings.include:
@@ -131,7 +131,7 @@ class Requests:
         ]
         return self._node_sets.added_to(requests, warn) if self._node_sets else requests
 
-    def _priced(self, pods: list[Pod]) -> list[Pod]:
+    def _with_costs(self, pods: list[Pod]) -> list[Pod]:
         costs = self.costs
         return [replace(pod, cost=costs.get(pod.uid)) for pod in pods] if costs else pods
 
@@ -157,6 +157,6 @@ class Requests:
         self.records = self.records | {uid: r for uid, r in offered.items() if uid in waiting}
         pods = (
             pod if pod.uid in offered else replace(pod, refusal=Code.NOT_OFFERED.value)
-            for pod in self._priced(self._disclosure.pods(waiting.values()))
+            for pod in self._with_costs(self._disclosure.pods(waiting.values()))
         )
         return sorted(pods, key=lambda pod: (pod.namespace, pod.name))

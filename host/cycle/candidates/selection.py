@@ -25,7 +25,7 @@ _UNSELECTED = Refused(
 )
 _UNDECIDED = Decision(pod_uid="")
 
-# By UID.
+# The keys are pod UIDs.
 Records = dict[str, PodRecord]
 
 
@@ -61,7 +61,7 @@ class Selection:
             )
 
     def move(self, record: PodRecord, strategy: str, decision: Decision = _UNDECIDED) -> Move:
-        """What a decision on this pod would come to. The pod determines the method."""
+        """Makes the move for a decision on this pod. The pod determines the method."""
         pod, method, need = record.view, MethodName.EVICT, Need.NONE
         if migration := self.policy.migration_for(pod):
             method = MethodName.MIGRATE
@@ -80,7 +80,7 @@ class Selection:
         return need_of(self.policy.document.moves.surge, self.profile.drain, record, replicas)
 
     def _need(self, record: PodRecord) -> Need:
-        """IF_POSSIBLE means here that nothing is known to prevent the surge."""
+        """Returns IF_POSSIBLE only if nothing is known to prevent the surge."""
         workloads = self.model.workloads
         if not workloads.is_available(record.view):
             return Need.NONE
@@ -88,7 +88,7 @@ class Selection:
         return Need.NONE if need is Need.IF_POSSIBLE and self._surges.obstacle(record) else need
 
     def refusal(self, move: Move) -> Refused | None:
-        """DefaultEvictor's second filter. The `evict` annotation does not bypass it."""
+        """Applies DefaultEvictor's pre-eviction filter, which no annotation bypasses."""
         pod = move.pod
         if not self._selects_namespace(pod.namespace):
             return _UNSELECTED
@@ -96,16 +96,16 @@ class Selection:
         if not self.profile.evictor.node_fit or move.resumed:
             return None
         if self.profile.placement_check and (not pod.active or move.decision.intent == "Remove"):
-            return None  # it is predicted to need no place
+            return None  # The pod gets no replacement that needs a node.
         kind = move.candidate.kind
         return None if kind in self._roomy or self._fits(pod, kind) else _NO_FIT
 
     def is_cramped(self, kind: PodClass) -> bool:
-        """Whether `refusal` has found so few nodes for its kind that its own node matters."""
+        """Whether so few nodes fit this class that `nodeFit` depends on each pod's own node."""
         return kind in self._cramped
 
     def hides(self, pod: Pod, step: Step) -> bool:
-        """A resource's status tells its author about the pods it saw, so refusing is too late."""
+        """Whether the strategy must not see the pod, since its status would name the pod."""
         return isinstance(step.target, Resource) and not self._selects_namespace(pod.namespace)
 
     def _selects_namespace(self, name: str) -> bool:
@@ -115,7 +115,7 @@ class Selection:
         return labels is not None and selects(self._namespace_selector, labels)
 
     def _fits(self, pod: Pod, kind: PodClass) -> bool:
-        """With two nodes open to its kind, a pod has one wherever it is now."""
+        """If two nodes fit its class, one of them is not the pod's own."""
         fit = self.state.fit
         if kind not in self._cramped:
             if len(fit.destinations(kind, kind.sample) & self.destinations) >= 2:
@@ -145,7 +145,7 @@ class Selection:
             node
             for node in self.state.nodes.values()
             if selects(self.profile.node_selector, node.labels)
-            # One that cannot be read only counts as not ready.
+            # A node that cannot be decoded counts as not ready, but is never offered.
             and (node.ready or node.name not in self.state.snapshot.uncertain_nodes)
         ]
         return nodes, *self.partition({node.name for node in nodes})

@@ -9,12 +9,12 @@ INDEX_FAILURES = "batch.kubernetes.io/job-index-failure-count"
 
 _DEFAULT_BACKOFF_LIMIT = 6
 _ENDING = ("Failed", "FailureTarget", "Complete", "SuccessCriteriaMet")
-# Of a process that SIGKILL or SIGTERM ends.
+# These are the exit codes of a process that SIGKILL or SIGTERM ends.
 _EXIT_CODES = {137, 143}
 
 
 def why_not_retried(job: Job, record: PodRecord, already_leaving: int) -> str | None:
-    """A clause to follow the Job's name."""
+    """Says why the Job would not run the pod again, as a clause that follows the Job's name."""
     spec, status = job.spec, job.status
     if spec.suspend or any(c.type in _ENDING and c.status == "True" for c in status.conditions):
         return "is suspended or ending"

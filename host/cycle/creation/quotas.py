@@ -16,7 +16,10 @@ _COMPULSORY = ("cpu", "memory")
 def why_not_admitted(
     quota: ResourceQuota, record: PodRecord, also: Sequence[Pod] = ()
 ) -> str | None:
-    """A clause to follow the quota's name. It is `also` to hold pods like these."""
+    """Says why the quota would refuse the pod, as a clause that follows the quota's name.
+
+    `also` are further pods that the quota has to hold.
+    """
     scopes = [ScopeTest(scope_name=name) for name in quota.spec.scopes]
     if not all(
         _in_scope(t, record) for t in (*scopes, *quota.spec.scope_selector.match_expressions)
@@ -43,7 +46,7 @@ def why_not_admitted(
 def why_no_room_for_claims(
     quota: ResourceQuota, claims: Sequence[ClaimRecord | None]
 ) -> str | None:
-    """For new claims like these. One that was not read is taken to be of the smallest size."""
+    """Says why the quota would refuse new claims like these. An unread one counts as tiny."""
     charges: Counter[str] = Counter()
     for claim in (claim or ClaimRecord() for claim in claims):
         charges["count/persistentvolumeclaims"] += 10**9
@@ -60,7 +63,10 @@ def why_no_room_for_claims(
 
 
 def _charge(pod: Pod, name: str) -> int:
-    """In billionths. Limits are summed over all containers, which may be too much."""
+    """Returns what the pod takes of the quota `name`, in billionths.
+
+    Limits are summed over all containers, which may overstate them.
+    """
     if name in ("pods", "count/pods"):
         return 10**9
     resource = name.removeprefix("limits.").removeprefix("requests.")

@@ -30,7 +30,9 @@ class Creation:
         """`leaving` are the pods that were evicted before it, which the snapshot does not show."""
         pod = record.view
         if (owner := controller_of(pod.owners)) is None:
-            return _lost("none of its owners is a controller" if pod.owners else "it has no owner")
+            return _not_replaced(
+                "none of its owners is a controller" if pod.owners else "it has no owner"
+            )
         label = f"its owner, {owner.kind} {owner.name},"
         if owner.kind == "Job" and owner.api_version in ("", Job.API_VERSION):
             if (job := self._snapshot.jobs.get((pod.namespace, owner.name))) is None:
@@ -45,15 +47,15 @@ class Creation:
             clause = "is not known to run it again, and it runs to completion"
         else:
             clause = "is being deleted" if any(c.deleted for c in self._controllers(pod)) else None
-        return _lost(f"{label} {clause}") if clause else None
+        return _not_replaced(f"{label} {clause}") if clause else None
 
     def not_accepted(self, record: PodRecord) -> Refused | None:
         snapshot, namespace = self._snapshot, record.view.namespace
         if namespace in snapshot.terminating_namespaces:
-            return _lost(f"the namespace {namespace} is being deleted")
+            return _not_replaced(f"the namespace {namespace} is being deleted")
         for quota in snapshot.quotas.get(namespace, ()):
             if clause := why_not_admitted(quota, record):
-                return _lost(f"ResourceQuota {quota.metadata.name} {clause}")
+                return _not_replaced(f"ResourceQuota {quota.metadata.name} {clause}")
         for named in filter(None, (volume.persistent_volume_claim for volume in record.volumes)):
             if (claim := snapshot.claims.get((namespace, named.claim_name))) and claim.deleted:
                 message = f"its claim {named.claim_name} is being deleted"
@@ -69,7 +71,7 @@ class Creation:
         return next((controller.template.node_name for controller in self._controllers(pod)), "")
 
     def _controllers(self, pod: Pod) -> list[ControllerRecord]:
-        """Its own and its workload's, as far as they were read."""
+        """Returns the pod's own controller and its workload's, as far as they were read."""
         owner, known = controller_of(pod.owners), self._snapshot.controllers
         _, *top = self._workloads.of(pod).split("/", 2)
         names = [[owner.kind, owner.name], top] if owner else []
@@ -78,10 +80,10 @@ class Creation:
 
     @cached_property
     def _terminating(self) -> Counter[str]:
-        """By owner. A Job may not have counted these as failures yet."""
+        """Counts terminating pods by owner. A Job may not have counted them as failures yet."""
         pods = self._snapshot.table.in_classes(lambda r: r.view.terminating and r.view.active)
         return Counter(owner.uid for record in pods for owner in record.view.owners)
 
 
-def _lost(cause: str) -> Refused:
+def _not_replaced(cause: str) -> Refused:
     return Refused(Code.WOULD_NOT_BE_REPLACED, f"nothing would replace it: {cause}")

@@ -42,15 +42,16 @@ class Executor:
         self._model, self._limits, self._content = loop.model, loop.limits, loop.ledger.content
         self._open = self._content.open_moves
         self._replacements = Replacements(loop.model, self._content)
-        # Closing it gives back all that the moves have taken from the limits and the model.
+        # Closing this stack gives back all that the moves have taken from the limits and the model.
         self.spending = ExitStack()
 
     def start(self, move: Move) -> tuple[Outcome, Refused | None]:
-        """Of a move that has been admitted."""
+        """Begins a move that has been admitted, and takes it as far as it can go now."""
         if move.needs_blocking and not self._block_closed_nodes():
             return self.refuse(move, _UNBLOCKED), _UNBLOCKED
         method, uid = _METHODS[move.method], move.pod.uid
-        if uid in self._open and self._open[uid].stage == "Aborting":  # since this cycle began
+        # The abort began during this cycle.
+        if uid in self._open and self._open[uid].stage == "Aborting":
             return self.refuse(move, _ABORTING), _ABORTING
         record = method.begin(move, self.loop.facts())
         if move.handover:
@@ -60,7 +61,7 @@ class Executor:
         self._open[uid] = self._replacements.expect(record) if record.owner else record
         events = self._run(uid, move)
         if (kept := self._open.get(uid)) and kept.replacement:
-            self.loop.ledger.save()  # or else a crash would lose its name
+            self.loop.ledger.save()  # A crash would otherwise lose the replacement's name.
         evicted = self._charge(move, events)
         if kept and kept.under_way and not evicted:
             self._count(replace(move, under_way=True, method=MethodName(kept.eviction.method)))
@@ -80,7 +81,8 @@ class Executor:
         for record in sorted(self._open.values(), key=lambda r: not r.handover or r.under_way):
             self._resume(self._replacements.observed(record, paused=bool(self._limits.paused)))
             self._count_unverified(record.eviction.uid)
-        # Only now, or two moves that each hold the last share of a limit would block each other.
+        # The moves are counted only now. Otherwise two moves that each hold the last share of a
+        # limit would block each other.
         for uid, record in self._open.items():
             if record.under_way and uid not in self._model.leaving:
                 self._count(replace(self._move_of(record), under_way=True))
@@ -93,7 +95,7 @@ class Executor:
         if move and any(isinstance(event, Moved | Declined) for event in events):
             self._charge(move, events)
         elif record.under_way and not (uid in self._open and self._open[uid].under_way):
-            self._limits.rates.ended(record)  # the pod has gone by itself
+            self._limits.rates.ended(record)  # The pod has gone without an eviction.
 
     def _run(self, uid: str, move: Move | None) -> list[Event]:
         method = _METHODS[self._open[uid].eviction.method].reconcile
@@ -116,11 +118,12 @@ class Executor:
             self._limits.budgets.distrust(replacement.view)
 
     def _charge(self, move: Move, events: Sequence[Event]) -> bool:
-        """Returns whether the pod has gone, or may have."""
+        """Charges the events to the limits and the model. Returns whether the pod may be gone."""
         code = refused.code if (refused := _refusal_among(events)) else None
         if code is Code.OUTCOME_UNKNOWN or any(_is_eviction(event) for event in events):
             self._count(move)
-        elif code in GONE_CODES:  # it uses up no limit, but its workload is a replica short
+        # A pod that has already gone uses up no limit, but its workload is a replica short.
+        elif code in GONE_CODES:
             self.spending.callback(self._model.apply(move))
         elif code is Code.DISRUPTION_BUDGET:
             self._limits.budgets.exhaust(move)
@@ -148,7 +151,7 @@ class Executor:
         return all(groups[key].blocked for key in keys)
 
     def _move_of(self, record: MoveRecord) -> Move:
-        """Its pod must still exist."""
+        """Rebuilds the move from its record. The pod must still exist."""
         entry, state = record.eviction, self._model.state
         method, intent = MethodName(entry.method), cast(Intent, entry.intent)
         named = bool(record.replacement) and record.replacement_key in state.by_key

@@ -23,7 +23,7 @@ def why_stopped(content: Content, now: float) -> str | None:
 
 
 def note_landing(record: MoveRecord, loop: Loop) -> None:
-    """Of a move that has ended."""
+    """Counts whether an ended move landed on its target, and stops steering after many misses."""
     entry, content = record.eviction, loop.ledger.content
     if not record.steered or entry.landed_node is None:
         return

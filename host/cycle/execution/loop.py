@@ -1,7 +1,7 @@
 """The one loop. It asks a method for the next action, and then persists, checks and sends.
 
-The ledger is written first, so a crash can only overcount. Writing takes time, so the cluster is
-looked at after it.
+The ledger is written first, so a crash can only overcount. Writing takes time, so the last check
+comes after it.
 """
 
 from collections.abc import Callable
@@ -37,7 +37,7 @@ class Loop:
     opt_outs: OptOuts
     effects: Effects
     steering: Steering
-    # It takes a profile's name.
+    # This returns the admission of the profile with the given name.
     admission_of: Callable[[str], Admission]
     journal: Journal
     # What the records that stay open are waiting for.
@@ -80,12 +80,15 @@ class Loop:
 
     def _perform(self, action: Action, key: str, record: Any, move: Move | None) -> Result:
         if is_harmless(action):
-            self.ledger.save()  # or else, after a crash, what is being undone would be carried on
+            # The ledger is saved first, or else after a crash the host would carry on the move that
+            # it is undoing.
+            self.ledger.save()
             refused = self.effects.await_turn(action)
             return Result(action, refused) if refused else self.effects.send(action)
         if move and move.resumed and (refused := self.admission_of(move.profile).readmit(move)):
             return Result(action, refused)
-        for _ in range(OVERLOAD_ATTEMPTS):  # its turn comes after the server's Retry-After
+        # `await_turn` waits out the server's Retry-After before each new attempt.
+        for _ in range(OVERLOAD_ATTEMPTS):
             refused = self.effects.await_turn(action) or self._persist(key, record, move)
             if move and not refused:
                 refused = self.admission_of(move.profile).last_check(move, record)
@@ -95,7 +98,10 @@ class Loop:
         return result
 
     def _persist(self, key: str, record: Any, move: Move | None) -> Refused | None:
-        """A move that is under way counts by its record. Any other is counted in advance."""
+        """Writes the ledger before an action.
+
+        A move that is under way is counted by its record. Any other move needs a reservation.
+        """
         if move and not record.under_way:
             return self.ledger.reserve(self.limits.reservations(move), self.clock())
         return self.ledger.persist(key, record)

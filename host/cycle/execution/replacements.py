@@ -22,7 +22,10 @@ class Replacements:
         self._unclaimed: dict[str, dict[str, list[Pod]]] = {}
 
     def expect(self, record: AnyRecord) -> AnyRecord:
-        """Creation times are whole seconds, so the pods of the latest second are listed."""
+        """Notes which pods the controller has now, so that none is taken for the replacement.
+
+        Creation times are whole seconds, so the pods of the latest second are listed by UID.
+        """
         owner, accounted = record.owner, self._content.accounted
         if owner not in self._newest:
             pods = self._model.workloads.owned_by(owner)
@@ -34,7 +37,7 @@ class Replacements:
         return replace(record, newest_pod=self._newest[owner])
 
     def observed(self, record: AnyRecord, *, paused: bool) -> AnyRecord:
-        """The record of an earlier cycle, with what the snapshot shows of its replacement."""
+        """Updates an earlier cycle's record with what the snapshot shows of its replacement."""
         if record.steered and paused:
             record = replace(record, steered=False)
         # Nodes are not kept blocked at the price of a Pending pod.
@@ -49,9 +52,10 @@ class Replacements:
         original = state.by_uid.get(record.eviction.uid)
         stays = original and original.view.active and not original.view.terminating
         if stays and record.only_prepared:
-            return self.expect(record)  # no pod that has come meanwhile replaces its own
+            # The move has not begun, so no pod that has come meanwhile is its replacement.
+            return self.expect(record)
         if stays and original and not original.detached_by:
-            return record  # its controller has had no cause to make another
+            return record  # Its controller has had no cause to make another pod.
         # If the first one is lost, the controller makes another.
         entry = replace(record.eviction, landed_node=None)
         return self._claim(replace(record, replacement="", eviction=entry))
@@ -62,7 +66,7 @@ class Replacements:
         return max((pod.created_at.timestamp() for pod in waiting), default=-1)
 
     def _claim(self, record: AnyRecord) -> AnyRecord:
-        """Names its replacement, once that has a node. One on its own target is preferred."""
+        """Names a new pod that has a node as the replacement, preferring one on the target."""
         free, target = self._free(record.owner), record.eviction.predicted_node or ""
         spare = (node for node in free if len(free[node]) > self._awaited[record.owner, node])
         # A StatefulSet's pod can replace only its namesake, wherever the others were to land.
@@ -96,7 +100,10 @@ class Replacements:
 
     @cached_property
     def _earliest(self) -> dict[str, float]:
-        """Also of the moves that have a replacement, since they may lose it."""
+        """Maps each controller to the earliest creation time that a replacement can have.
+
+        Moves that have a replacement count too, since they may lose it.
+        """
         latest_first = sorted(self._content.open_moves.values(), key=lambda r: -r.newest_pod)
         return {record.owner: record.newest_pod for record in latest_first}
 

@@ -9,12 +9,12 @@ from host.cycle.methods.strays import Stray
 from host.cycle.wakeup import marks_signed
 from host.strategies.pods import first_few
 
-# Until then a gate is left to the steering, which has a node to nominate first.
+# A younger gate is left to the steerer, which first has to nominate a node.
 GATE_SECONDS = 3
 
 
 def sweep(loop: Loop, signatures: Container[str]) -> str | None:
-    """`signatures` are those of its own ledgers. Returns a warning on the marks of other hosts."""
+    """Undoes the stray marks with these signatures. Returns a warning on other hosts' marks."""
     facts = loop.facts()
     # A patch whose answer was lost may arrive after its move has been given up.
     loop.awaited.subjects.add(marks_signed(facts.signature))
@@ -28,7 +28,7 @@ def sweep(loop: Loop, signatures: Container[str]) -> str | None:
 
 
 def repair(loop: Loop, stray: Stray) -> bool:
-    """Returns whether it is undone."""
+    """Undoes one stray mark, and returns whether that worked."""
     left = {"": stray}
     loop.run(strays.reconcile, left, "")
     if not left and isinstance(stray.repair, ReopenNode):

@@ -37,11 +37,14 @@ class Groups:
         self._content, self._settings = self._loop.ledger.content, self._loop.policy.document.moves
         self._groups, self._timeout = self._content.groups, parse_duration(self._settings.timeout)
         self._outcomes: dict[str, Outcome] = {}
-        # By its key, of each group that has failed in this cycle for one member.
+        # This maps a group's key to the member that made the group fail in this cycle.
         self._culprits: dict[str, Culprit] = {}
 
     def start(self, proposals: Sequence[Proposal], profile: str, strategy: str) -> list[Outcome]:
-        """All their nodes are closed before the first pod goes. Returns each member's outcome."""
+        """Admits and starts the groups, and returns each member's outcome.
+
+        All their nodes are closed before the first pod goes.
+        """
         self._outcomes, admitted = {}, []
         Trial(self._loop, self._loop.admission_of(profile)).judge(proposals)
         for proposal in proposals:
@@ -68,7 +71,7 @@ class Groups:
         self._carry_on(list(self._groups))
 
     def unblock(self) -> None:
-        """At the end of a cycle, since the move for which nodes were blocked may have failed."""
+        """Unblocks nodes at the end of a cycle, in case the move that needed that has failed."""
         for key in [key for key, group in self._groups.items() if group.blocked]:
             self._reconcile(key)
 
@@ -117,7 +120,7 @@ class Groups:
                 self._reserve(self._groups[key])
 
     def _reconcile(self, key: str) -> None:
-        """Runs its nodes on the loop, and shows the result in the model."""
+        """Brings the group's taints up to date on the loop, and then in the model."""
         before = self._groups[key]
         for event in self._loop.run(closing.reconcile, self._groups, key):
             if isinstance(event, HoldExpired):
@@ -182,7 +185,7 @@ class Groups:
         now = self._loop.clock()
         if group.state != "Moving":
             return group
-        if under_way:  # such moves have deadlines of their own
+        if under_way:  # Moves that are under way have deadlines of their own.
             return self._extended(group)
         if group.queued:
             stalled = f"it made no progress within moves.timeout: {group.message}"
@@ -197,7 +200,7 @@ class Groups:
         return replace(group, deadline=self._loop.clock() + self._timeout)
 
     def _members(self, key: str) -> list[Move]:
-        """Those that are queued. A pod that has gone, or is going, leaves the queue."""
+        """Returns the queued members as moves, and drops those whose pod is gone or going."""
         group, model, moves = self._groups[key], self._model, []
         for uid, queued in group.queued.items():
             pod = model.state.by_uid.get(uid)
@@ -211,7 +214,7 @@ class Groups:
         return moves
 
     def _may_pass(self, refused: Refused, move: Move, key: str) -> bool:
-        """Pods that are on their way hold room and quota which this one may need."""
+        """Whether waiting may cure the refusal. Moving pods hold room and quota for a while."""
         if refused.code not in PLACEMENT_CODES:
             return refused.may_pass
         model, node = self._model, move.pod.node

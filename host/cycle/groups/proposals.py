@@ -25,7 +25,7 @@ class Culprit(NamedTuple):
         return _member_fault(self.entry.label, self.refused)
 
     def refusal_of(self, uid: str) -> Refused:
-        """Of any member. Only the culprit's has targets."""
+        """Returns the refusal of the member `uid`. Only the culprit's explains its targets."""
         told, is_own = for_strategy(self.refused), uid == self.entry.uid
         # The strategy may not be allowed to see a pod that was no candidate.
         label = "a member" if told.code is Code.NOT_OFFERED else self.entry.label
@@ -53,7 +53,7 @@ class Proposal:
         return self.group.pace == "Gradual"
 
     def blame(self, entry: Eviction, refused: Refused) -> str:
-        """Returns the fault."""
+        """Records the member as the culprit, and returns the group's fault."""
         self.culprit = Culprit(entry, refused)
         return self.culprit.fault
 
@@ -61,7 +61,10 @@ class Proposal:
 def declared_groups(
     replies: Sequence[StrategyResponse], decisions: Sequence[Decision], requests: Requests
 ) -> dict[str, Proposal]:
-    """By name, still without members. Batches may share a group. Raises StrategyError."""
+    """Returns the declared groups by name, still without members. Raises StrategyError.
+
+    Several batches may declare the same group.
+    """
     groups: dict[str, Group] = {}
     for group in (group for reply in replies for group in reply.groups or ()):
         if groups.setdefault(group.name, group) != group:

@@ -30,7 +30,7 @@ class Entry(msgspec.Struct, array_like=True):
 
 
 class Backoff(msgspec.Struct, rename="camel", omit_defaults=True):
-    """One strategy's history with one workload."""
+    """What the cooldowns remember of one strategy's evictions from one workload."""
 
     touched_at: float
     # Evictions whose result has not been seen yet. Pods created after `newest_pod` replaced them.
@@ -38,7 +38,8 @@ class Backoff(msgspec.Struct, rename="camel", omit_defaults=True):
     moved_from: list[str] = []
     # The UIDs of replacements that have a node, and that the strategy could not choose yet.
     replacements: list[str] = []
-    # They follow a restart, so they must stay Ready for a while to show that it did some good.
+    # The replacements follow a restart, so they must stay Ready for a while to show that it did
+    # some good.
     restarted: bool = False
     futile: int = 0
     paused_until: float = 0
@@ -61,7 +62,7 @@ class Backoff(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 class Decisions(msgspec.Struct):
-    """One strategy's, by the pod's UID."""
+    """One strategy's past decisions, by the pod's UID."""
 
     moves: dict[str, PastDecision] = {}
     refusals: dict[str, PastDecision] = {}
@@ -71,11 +72,11 @@ class Content(msgspec.Struct, rename="camel", kw_only=True):
     version: int = VERSION
     evictions: list[Entry] = []
     backoffs: dict[str, Backoff] = {}
-    # By the pod's UID.
+    # The keys are pod UIDs.
     open_moves: dict[str, AnyRecord] = msgspec.field(default_factory=dict, name="inFlight")
     # A digest of each node, while a backoff watches for a loop.
     nodes: str | msgspec.UnsetType = msgspec.UNSET
-    # By `profile/strategy`, as JSON text.
+    # This maps `profile/strategy` to the strategy's state, as JSON text.
     states: dict[str, str] = {}
     groups: dict[str, GroupRecord] = {}
     # The `targetNodes` of stored decisions, by a digest. Decisions often share a long list.
@@ -88,11 +89,11 @@ class Content(msgspec.Struct, rename="camel", kw_only=True):
     steering_stops: int = 0
     # The nodes that nobody removed while they were held empty.
     unremoved: list[str] = []
-    # By `profile/strategy`.
+    # The keys are `profile/strategy`.
     decisions: dict[str, Decisions] = {}
 
     def keep_targets(self, nodes: tuple[str, ...] | None) -> str | None:
-        """Returns their key in `node_sets`."""
+        """Stores a list of target nodes, and returns its key in `node_sets`."""
         if nodes is None:
             return None
         self.node_sets[key := targets_key(nodes)] = nodes
@@ -133,7 +134,7 @@ def encode(content: Content, most_landings: int) -> str:
 
 
 class _OldMoves(msgspec.Struct, rename="camel"):
-    """As versions 1 and 2 keep them."""
+    """The open moves, as versions 1 and 2 of the ledger keep them."""
 
     in_flight: dict[str, dict[str, Any]] = {}
     landings: dict[str, dict[str, Any]] = {}

@@ -19,7 +19,7 @@ class Handover(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
     webhook: str
     # How many seconds a phase may take.
     timeout: float
-    # The webhook is also sent the pod once that is gone.
+    # The pod is kept here, because the webhook is also sent it after it has gone.
     pod: Pod
     # In the phase Move, the move's own method is at work.
     phase: Literal["Prepare", "Move", "Verify", "Abort"]
@@ -36,7 +36,7 @@ class Handover(Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=
 class MoveRecord(
     Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True, tag_field="method"
 ):
-    """In the state New its method has done nothing, so it is stored only for a handover."""
+    """What all methods record. A New record is stored only if the move has a handover."""
 
     # The states in which its pod is still to go, and so holds a share of each limit.
     UNDER_WAY: ClassVar[tuple[str, ...]] = ()
@@ -72,18 +72,18 @@ class MoveRecord(
 
     @property
     def is_stalled(self) -> bool:
-        """It stays on record, but waiting for it is of no use."""
+        """Whether the move stays on record although waiting for it is of no use."""
         return self.state == "Failed" or bool(self.handover and self.handover.stalled)
 
     @property
     def only_prepared(self) -> bool:
-        """Its handover has begun, and its method has not."""
+        """Whether its handover has begun, and its method has not."""
         phase = self.handover and self.handover.phase
         return self.state == "New" and phase in ("Prepare", "Move")
 
     @property
     def failed_in_handover(self) -> bool:
-        """Of a move that is given up through the fault of its workload."""
+        """Whether the handover is the cause, for a move that failed through its workload."""
         return self.only_prepared
 
     @property
@@ -98,7 +98,7 @@ class MoveRecord(
 
     @property
     def only_followed(self) -> bool:
-        """Only the history waits for it, so nothing is left behind if it is forgotten."""
+        """Whether only PodMoves and past decisions need the record, so that it may be dropped."""
         return False
 
     @property
@@ -155,7 +155,7 @@ class SurgeRecord(MoveRecord, frozen=True, kw_only=True, tag="Surge"):
     targets: str | None = None
     # How many replicas the workload had long lacked.
     missing_replicas: int = 0
-    # With which code it is refused once it is undone. Only a failure blames the workload.
+    # The move is refused with this code once it is undone. Only a failure blames the workload.
     code: Code = Code.SURGE_FAILED
 
     @property

@@ -12,11 +12,11 @@ class LedgerError(Exception):
 
 
 class LedgerStore(Protocol):
-    """Its methods raise LedgerError."""
+    """Keeps the ledger's text. Each method raises LedgerError if the store fails."""
 
     @property
     def pause(self) -> Pause | None:
-        """As of the latest load or save."""
+        """The pause that the latest load or save found, if any."""
 
     def load(self) -> str: ...
 
@@ -42,7 +42,7 @@ class MemoryLedger:
 
 
 class ReadOnlyLedger:
-    """For dry runs."""
+    """Reads the real ledger and discards all writes, for a dry run."""
 
     def __init__(self, store: LedgerStore) -> None:
         self._store, self.load = store, store.load

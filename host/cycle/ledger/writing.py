@@ -20,13 +20,13 @@ RESERVATION_SECONDS = 30
 # So that following landings slows no eviction, a write before one holds only the latest.
 LANDINGS_WRITTEN_AHEAD = 20
 MAX_LANDINGS = 500
-# Of a group or a member, with ordinary names and without its reason and targets.
+# A group or a member takes about this much, with ordinary names and without its reason and targets.
 RECORD_BYTES = 600
 _REASON_AND_TARGETS_BYTES = 100
 
 
 class Ledger:
-    """The content for one cycle. One that cannot be understood is never overwritten."""
+    """The ledger during one cycle. Text that cannot be understood is never overwritten."""
 
     def __init__(self, store: LedgerStore) -> None:
         self._store, self._saved, self.content = store, "", Content()
@@ -49,7 +49,7 @@ class Ledger:
 
     @property
     def room_for_groups(self) -> int:
-        """In bytes. Some is left for the evictions that they are to make."""
+        """How many bytes new groups may take. Some room is kept for their evictions."""
         return MAX_LEDGER_BYTES * 3 // 4 - len(encode(replace(self.content, decisions={}), 0))
 
     @property
@@ -57,10 +57,11 @@ class Ledger:
         return max(self.room_for_groups // (RECORD_BYTES + _REASON_AND_TARGETS_BYTES), 0)
 
     def persist(self, key: str, record: object) -> Refused | None:
-        """Before an action of that move or group. Several groups can share one write."""
+        """Stores a record before its next action. Several groups can share one write."""
         if self._written.get(key) == record:
             return self._confirm()
-        # The mark on its pod tells a later run of a surge, so a large ledger may lag behind those.
+        # A later run can find a surge by the mark on its pod, so a large ledger is not written for
+        # every surge.
         if isinstance(record, SurgeRecord) and not record.handover and self._surges_to_skip:
             self._surges_to_skip -= 1
             return self._confirm()
@@ -79,7 +80,11 @@ class Ledger:
         return self.paused or self.failure
 
     def reserve(self, moves: Iterator[tuple[str, list[Entry]]], now: float) -> Refused | None:
-        """Before an eviction. `moves` has its pod's UID and entries, and then those of the next."""
+        """Counts an eviction in the stored ledger before it is sent.
+
+        `moves` yields the UID and entries of this move first, and then those of the likely next
+        ones.
+        """
         uid, entries = next(moves)
         if uid in self._reserved and now < self._reserved_until:
             return self._confirm()
@@ -94,7 +99,7 @@ class Ledger:
             self._write(text)
 
     def checkpoint(self) -> Undo:
-        """Until the undo, changes go to a copy."""
+        """Sends all changes to a copy of the content, until the undo is called."""
         original, self.content = self.content, decode(encode(self.content, MAX_LANDINGS))
         return lambda: setattr(self, "content", original)
 
@@ -102,7 +107,7 @@ class Ledger:
         content = replace(self.content, evictions=[*self.content.evictions, *ahead])
         if len(text := encode(content, landings)) <= MAX_LEDGER_BYTES:
             return text
-        content = replace(content, decisions={})  # the history gives way to evictions
+        content = replace(content, decisions={})  # Past decisions give way to evictions.
         if len(text := encode(content, 0)) <= MAX_LEDGER_BYTES:
             return text
         # Evacuations that others began can be any number, and are found again by their annotation.

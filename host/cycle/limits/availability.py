@@ -1,4 +1,4 @@
-"""`safety.maxUnavailablePerWorkload`."""
+"""The limit `safety.maxUnavailablePerWorkload`."""
 
 from host.cycle.fork import Fork
 from host.cycle.limits.limit import nothing_to_undo
@@ -11,7 +11,7 @@ from host.policy.safety import share_of
 
 
 class Availability:
-    """Evicting a pod that is not available makes nothing less so, and it may always go."""
+    """A pod that is not available may always go, since its workload loses nothing."""
 
     def __init__(self, policy: Policy, model: Fork, stuck_since: float) -> None:
         """Waiting is not expected to cure a replica that was unavailable at `stuck_since`."""
@@ -50,7 +50,7 @@ class Availability:
         return self._judge(move, Counts(desired, len(pods), len(available)))
 
     def spend(self, move: Move) -> Undo:
-        """The model counts the replicas that are lost."""
+        """Does nothing, because the model already counts the lost replicas."""
         return nothing_to_undo
 
     def _concerns(self, move: Move) -> bool:

@@ -31,7 +31,7 @@ class Closings:
         return max(self.most - len(self._model.closed), 0)
 
     def why_not(self, name: str) -> str | None:
-        """A clause to follow the node's name."""
+        """Says why the node may not be closed, as a clause that follows its name."""
         if name in self._model.closed:
             return "is closed already"
         if any(taint.key == self._key for taint in self._model.state.nodes[name].taints):

@@ -1,4 +1,4 @@
-"""All limits as one."""
+"""`Limits` asks and charges every limit through one object."""
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -70,7 +70,7 @@ class Limits:
         ]  # fmt: skip
 
     def for_strategy(self, name: str, cooldowns: Cooldowns) -> "Limits":
-        """Every candidate may be put through them, so those that refuse nothing are left out."""
+        """Returns only the limits that can refuse this strategy, since every candidate is asked."""
         per_cycle = self._per_cycle if self._per_cycle.concerns(name) else self._urgent_per_cycle
         applies: dict[Limit, bool] = {
             self.unready_nodes: bool(self.unready_nodes.outage),
@@ -117,7 +117,7 @@ class Limits:
         return lambda: [undo() for undo in reversed(undos)]
 
     def expect(self, moves: Sequence[Move]) -> None:
-        """These are about to be tried in turn, so one call or write can serve several of them."""
+        """Notes the moves that come next, so that one veto call or ledger write serves several."""
         self._expected |= {move.pod.uid: (moves, place) for place, move in enumerate(moves)}
 
     def expected_after(self, move: Move) -> Iterator[Move]:
@@ -126,7 +126,7 @@ class Limits:
         return (other for other in later if not other.decision.expect_refusal)
 
     def reservations(self, move: Move) -> Iterator[tuple[str, list[Entry]]]:
-        """What the ledger must count before its eviction, and then before the likely next ones."""
+        """Yields the ledger entries to write before this eviction, and the likely next ones."""
         likely = (other for other in self.expected_after(move) if not self.refusal(other))
         return ((each.pod.uid, self.rates.ahead_of(each)) for each in chain([move], likely))
 
@@ -141,11 +141,11 @@ class Limits:
         return None if strategy in self._urgent else self.unready_nodes.outage
 
     def emergency_for(self, strategy: str) -> Refused | None:
-        """What calls its open moves off, through no fault of their workloads."""
+        """Returns the pause or outage that calls the strategy's open moves off, if any."""
         return self._ledger.paused or self.outage_for(strategy)
 
     def standstill(self) -> Refused | None:
-        """What holds back every move."""
+        """Returns the refusal that holds back every move, if there is one."""
         ledger = self._ledger
         return ledger.paused or ledger.failure or (OUTSIDE if self.windows.closed() else None)
 
@@ -161,8 +161,9 @@ class Limits:
             pause(backoff, self._safety.cooldown, cause, now)
 
     def await_room(self, move: Move, code: Code, awaited: Awaited) -> None:
-        """Adds what would end a refusal with that code."""
-        if move.profile in self._drains:  # no tick will come to ask again
+        """Adds to `awaited` the time or the change that would end a refusal with this code."""
+        # A drain has no interval, so nothing else would ask again.
+        if move.profile in self._drains:
             awaited.by(self._clock() + DRAIN_RETRY_SECONDS)
         if code is Code.RATE_LIMIT:
             awaited.by(self.rates.next_room(move))
@@ -188,12 +189,12 @@ class Limits:
         return min(left, default=None)
 
     def spent_nodes(self, nodes: Collection[str]) -> set[str]:
-        """Those from which no more pods may go."""
+        """Returns the nodes from which no more pods may go."""
         left = _least(self._per_cycle.left_by_node(nodes), self.rates.left("Node", nodes))
         return {node for node, count in left.items() if not count}
 
     def left_for(self, strategy: str, pods: Sequence[Pod]) -> Budget:
-        """As a request tells it."""
+        """Returns what is left of each limit, as a request shows it."""
         counted = pods if self._per_cycle.applies_to(strategy) or self.rates.applies else ()
         nodes, namespaces = {pod.node for pod in counted}, {pod.namespace for pod in counted}
         covered = pods if self.budgets.applies else ()

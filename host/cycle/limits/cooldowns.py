@@ -22,7 +22,7 @@ REFUSALS_BEFORE_QUIET = 3
 PENDING_SECONDS = 60
 # With this much on top, a ledger that is full of evictions still fits its ConfigMap.
 MAX_BACKOFF_BYTES = 128 * 1024
-# Of the nodes that a workload left, and of its replacements.
+# A backoff remembers this many of the nodes that a workload left, and this many replacements.
 MAX_REMEMBERED = 5
 
 
@@ -62,7 +62,8 @@ class Cooldowns:
                 backoff.newest_pod is not None or backoff.replacements
             ):
                 self._review(key.removeprefix(self._prefix), backoff)
-        # Never below the true size. It saves encoding the whole map after each change.
+        # This bound is never below the true size. It saves encoding the whole map after each
+        # change.
         self._size_bound = self._trim()
 
     def chosen(self, moves: Iterable[Move]) -> None:
@@ -70,11 +71,11 @@ class Cooldowns:
             workload = self._workloads.of(move.pod)
             again = move.pod.uid in self._replacements.get(workload, ())
             if again and (move.decision.intent == "Move" or _is_one_off_restart(move)):
-                self._pause(workload, "the replacement was chosen again")
+                self._start_cooldown(workload, "the replacement was chosen again")
                 self._keep_bounded(workload)
 
     def refusal(self, move: Move) -> Refused | None:
-        """A pause for a budget's sake ends as soon as the budget allows an eviction."""
+        """A cooldown that a budget caused ends as soon as the budget allows an eviction."""
         backoff = self._backoffs.get(self._prefix + self._workloads.of(move.pod))
         if backoff and move.pod.active and self._now < backoff.paused_until:
             message = f"left alone until {_time(backoff.paused_until)}: {backoff.cause}"
@@ -120,7 +121,7 @@ class Cooldowns:
             self._blocked.add(self._workloads.of(move.pod))
 
     def finish(self, candidates: Container[str]) -> list[str]:
-        """Returns a note on each pause that has begun."""
+        """Judges the strategy's run, and returns a note on each cooldown that has begun."""
         for workload in sorted(self._blocked - self._evicted):
             backoff = self._touch(workload)
             backoff.budget_refusals += 1
@@ -128,7 +129,7 @@ class Cooldowns:
                 backoff.quiet_until = self._now + _doubled(self._settings, beyond)
         for workload, pods in self._replacements.items():
             if watching := self._backoffs.get(self._prefix + workload):
-                well = (pod for pod in pods.values() if self._is_well(pod, watching))
+                well = (pod for pod in pods.values() if self._is_stably_ready(pod, watching))
                 passed_over = {pod.uid for pod in well if pod.uid in candidates}
                 self._conclude(workload, watching, pods.keys() - passed_over)
         self._size_bound = self._trim()
@@ -139,9 +140,9 @@ class Cooldowns:
         new = backoff.replacements_among(pods)
         unplaced = [pod for pod in new if not pod.node]
         if any(pod.node in backoff.moved_from and backoff.is_new(pod) for pod in new):
-            self._pause(workload, "a replacement came back to the same node")
+            self._start_cooldown(workload, "a replacement came back to the same node")
         elif any(map(self._is_stuck, unplaced)) and not any(pod.terminating for pod in pods):
-            self._pause(workload, "a replacement cannot be scheduled")
+            self._start_cooldown(workload, "a replacement cannot be scheduled")
         elif not unplaced:
             self._replacements[workload] = {pod.uid: pod for pod in new}
             if any(map(backoff.is_new, new)):
@@ -154,11 +155,11 @@ class Cooldowns:
         backoff.replacements = [uid for uid in backoff.replacements if uid in unjudged]
         if backoff.replacements or not self._replacements[workload]:
             return
-        backoff.futile = 0  # the evictions did some good
+        backoff.futile = 0  # The evictions did some good.
         if backoff.newest_pod is None and not backoff.budget_refusals:
             del self._backoffs[self._prefix + workload]
 
-    def _is_well(self, pod: Pod, backoff: Backoff) -> bool:
+    def _is_stably_ready(self, pod: Pod, backoff: Backoff) -> bool:
         """A pod that crashes in a loop is Ready now and then."""
         needed = parse_duration(self._settings.initial)
         return pod.ready and (not backoff.restarted or ready_since(pod) + needed <= self._now)
@@ -166,7 +167,7 @@ class Cooldowns:
     def _is_stuck(self, pod: Pod) -> bool:
         return is_unschedulable(pod) or self._now - pod.created_at.timestamp() > PENDING_SECONDS
 
-    def _pause(self, workload: str, cause: str) -> None:
+    def _start_cooldown(self, workload: str, cause: str) -> None:
         backoff = self._touch(workload)
         pause(backoff, self._settings, cause, self._now)
         self._replacements.pop(workload, None)
@@ -185,7 +186,7 @@ class Cooldowns:
             self._size_bound = self._trim()
 
     def _trim(self) -> int:
-        """Forgets the idlest first and running pauses last. Returns the size that is left."""
+        """Forgets the backoffs that have been idle longest, and returns the size that is left."""
         backoffs = self._backoffs
         # Leaving room spares the next change another trim.
         size, goal = _size(backoffs), MAX_BACKOFF_BYTES * 0.9

@@ -31,7 +31,7 @@ class DisruptionBudgets:
             self._indexes[namespace].add(budget.spec.selector, key)
         self._covering: dict[tuple[str, int], tuple[Labels, list[str]]] = {}
         self._spent: Counter[str] = Counter()
-        # By moves that are under way, of which the API server does not know yet.
+        # Moves that are under way hold these disruptions. The API server does not know of them yet.
         self._held: Counter[str] = Counter()
         self.applies = bool(self._budgets)
         # The API server goes by a pod's status alone, even if its node is not ready.
@@ -40,7 +40,7 @@ class DisruptionBudgets:
         self._lost = Counter(key for pod in lost for key in self.covering(pod))
 
     def refusal(self, move: Move) -> Refused | None:
-        """What the API server would allow, but should not be asked."""
+        """Refuses an eviction that the API server would allow although it is not safe."""
         for key in self._checked(move.pod) if _consults_budgets(move) else ():
             policy = self._budgets[key].spec.unhealthy_pod_eviction_policy
             # Kubernetes asks clients not to evict under a policy that they do not understand.
@@ -52,7 +52,7 @@ class DisruptionBudgets:
         return None
 
     def lasting_refusal(self, move: Move) -> Refused | None:
-        """Even with every pod healthy that can be, its budget would have no room."""
+        """Refuses if the budget would have no room even once every pod that can recover has."""
         keys = self._checked(move.pod) if _consults_budgets(move) else []
         if len(keys) == 1 and not _demands_all(self._budgets[keys[0]], self._stuck[keys[0]]):
             return None
@@ -65,7 +65,7 @@ class DisruptionBudgets:
         return lambda: counts.subtract([key])
 
     def distrust(self, pod: Pod) -> None:
-        """The API server takes this Ready pod for healthy, and its handover does not yet."""
+        """Counts a Ready pod as disrupted, because its handover has not verified it yet."""
         self._held.update(self.covering(pod))
 
     def refusal_of_surge(self, pod: Pod, *, eventually: bool = False) -> Refused | None:
@@ -95,7 +95,7 @@ class DisruptionBudgets:
         return Refused(Code.DISRUPTION_BUDGET, message, passes=False)
 
     def exhaust(self, move: Move) -> None:
-        """After a refusal by the API server, which knows better than the snapshot."""
+        """Spends what is left of a budget after the API server has refused an eviction."""
         if key := self.spent_by(move):
             self._spent[key] += self._allowed(key)
 
@@ -139,7 +139,8 @@ class DisruptionBudgets:
     def covering(self, pod: Pod) -> list[str]:
         if (index := self._indexes.get(pod.namespace)) is None:
             return []
-        key = pod.namespace, id(pod.labels)  # replicas share them; keeping them keeps the id
+        # Replicas share one map of labels. The cache holds on to the map, so its id stays unique.
+        key = pod.namespace, id(pod.labels)
         if key not in self._covering:
             self._covering[key] = pod.labels, sorted(index.matching(pod.labels))
         return self._covering[key][1]

@@ -10,7 +10,7 @@ from host.cycle.ledger.content import Backoff, Content
 from webhook_sdk import Node, Pod
 
 # A node's digest is so many hex digits for its name, and then four for its taints and labels.
-_NAME, _WHOLE = 6, 10
+_NAME_DIGITS, _DIGEST_DIGITS = 6, 10
 
 
 def remember_nodes(content: Content, model: Fork) -> None:
@@ -27,13 +27,13 @@ def forget_new_causes(content: Content, model: Fork) -> None:
     remember_nodes(content, model)
     if not content.nodes or content.nodes == stored:
         return
-    digests = {stored[i : i + _WHOLE] for i in range(0, len(stored), _WHOLE)}
-    names, state = {digest[:_NAME] for digest in digests}, model.state
+    digests = {stored[i : i + _DIGEST_DIGITS] for i in range(0, len(stored), _DIGEST_DIGITS)}
+    names, state = {digest[:_NAME_DIGITS] for digest in digests}, model.state
 
     def has_new_cause(pod: Pod, backoff: Backoff) -> bool:
         if (node := state.nodes.get(pod.node)) is None:
             return False
-        if (digest := _digest(node))[:_NAME] in names:
+        if (digest := _digest(node))[:_NAME_DIGITS] in names:
             return digest not in digests
         # The node is new, but it cannot have been like this when the scheduler chose it.
         welcome = state.node_index.tolerated_by(pod) & state.node_index.matching(pod)
@@ -52,4 +52,4 @@ def _is_watching(backoff: Backoff) -> bool:
 
 def _digest(node: Node) -> str:
     name, traits = zlib.crc32(node.name.encode()), zlib.crc32(encode((node.taints, node.labels)))
-    return f"{name % 16**_NAME:06x}{traits % 16**4:04x}"
+    return f"{name % 16**_NAME_DIGITS:06x}{traits % 16**4:04x}"

@@ -18,7 +18,7 @@ _WORDS = {
 
 
 class PerCycle:
-    """`spent` may be shared by several cycles. Resumed moves are counted anew in each."""
+    """Counts moves in `spent`, which cycles may share. Each cycle counts resumed moves anew."""
 
     def __init__(self, policy: Policy, spent: Spent, concerns: Callable[[str], bool]) -> None:
         """`concerns` takes the name of a strategy, and says whether `spent` is its account."""
@@ -72,7 +72,7 @@ class PerCycle:
 
 
 def _keys(move: Move) -> tuple[tuple[Code, str], ...]:
-    """In the order in which upstream tests them."""
+    """Returns the counters that a move uses, in the order in which upstream tests them."""
     return (
         (Code.TOTAL_LIMIT, ""),
         (Code.NODE_LIMIT, move.pod.node),

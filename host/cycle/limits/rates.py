@@ -71,7 +71,7 @@ class Rates:
         return self._count(self._entry(move, self._now_rounded_up()), stored=not move.under_way)
 
     def ended(self, record: MoveRecord) -> None:
-        """From now on the move counts as an eviction does."""
+        """Counts a move that has ended as an eviction made now."""
         began, at = record.eviction, self._now_rounded_up()
         entry = Entry(at, began.namespace, began.node, record.workload, began.strategy)
         self._count(entry, stored=True)
@@ -91,7 +91,7 @@ class Rates:
         return max(moments)
 
     def left(self, per: str, subjects: Iterable[str]) -> dict[str, int]:
-        """Empty if no limit is of that kind."""
+        """Returns how many evictions each subject has left, or nothing without such a limit."""
         limits, now = [pair for pair in self._limits if pair[0].per == per], self._clock()
         if not limits:
             return {}

@@ -36,7 +36,11 @@ from host.cycle.wakeup import (
 
 
 def residents_of(group: GroupRecord, model: Fork, members: Container[str]) -> list[str]:
-    """Where room is made, those of DaemonSets. Elsewhere, the pods that are meant to stay."""
+    """Returns the UIDs of the pods whose coming or going ends the group.
+
+    A group that makes room watches DaemonSet pods. Any other watches the pods that are meant to
+    stay.
+    """
     pods = [r for node in group.nodes for r in model.pods_on(node) if r.view.uid not in members]
     if group.room_for:
         return [r.view.uid for r in pods if any(o.kind == "DaemonSet" for o in r.view.owners)]
@@ -61,7 +65,7 @@ def reconcile(group: GroupRecord, facts: Facts, result: Result | None) -> Transi
 
 
 def block(group: GroupRecord, facts: Facts, result: Result | None) -> Transition[GroupRecord]:
-    """Before a move whose replacement would be drawn to a closed node."""
+    """Adds the NoSchedule taint, before a move whose replacement would pick a closed node."""
     if result is None:
         return Transition(group, Changes(_blocking(group)))
     return Transition(replace(group, blocked=not result.refused))
@@ -75,7 +79,7 @@ def _changes(group: GroupRecord, facts: Facts) -> list[Change]:
     if group.state == "Closing":
         closing: list[Change] = [CloseNode(node, taint) for node in group.nodes]
         return closing + (_blocking(group) if group.room_for else [])
-    if in_use := _intruders(group, facts):
+    if in_use := _newly_landed(group, facts):
         return [ReopenNode(node, taint) for node in in_use]
     moves = facts.ledger.open_moves.values()
     unlanded = (r for r in moves if r.awaits_replacement or r.only_prepared)
@@ -119,7 +123,7 @@ def _after_changes(group: GroupRecord, facts: Facts, result: Result) -> Transiti
 
 
 def _reviewed(group: GroupRecord, facts: Facts) -> GroupRecord:
-    """Ends it if the policy or the cluster calls for that."""
+    """Returns the group, ended if the policy or the cluster calls for that."""
     state = facts.model.state
     if cause := _why_forbidden(group, facts):
         return group.failing(cause)
@@ -130,7 +134,7 @@ def _reviewed(group: GroupRecord, facts: Facts) -> GroupRecord:
         return group.completing("the pods that it made room for wait no longer")
     if not (nodes := [node for node in group.nodes if node in state.nodes]):
         return group.completing("its nodes have been removed")
-    if group.residents is None:  # version 2 of the ledger does not list them
+    if group.residents is None:  # Version 2 of the ledger does not list them.
         members = group.queued.keys() | facts.ledger.open_moves.keys()
         group = replace(group, residents=residents_of(group, facts.model, members))
     closings, value = facts.model.snapshot.closings, group.taint and group.taint.value
@@ -161,7 +165,7 @@ def _why_forbidden(group: GroupRecord, facts: Facts) -> str | None:
 
 
 def _why_in_the_way(group: GroupRecord, nodes: Collection[str], facts: Facts) -> str | None:
-    """Of another tool, of a DaemonSet, or of a pod that has needed one of the nodes."""
+    """Says whether the closing hinders another tool, a DaemonSet or a pod that needs a node."""
     for node in nodes if group.state != "Holding" or group.room_for else ():
         if clause := facts.limits.closings_for(group.strategy).why_left_to_others(node):
             return f"{node} {clause}"
@@ -169,14 +173,14 @@ def _why_in_the_way(group: GroupRecord, nodes: Collection[str], facts: Facts) ->
         present = {r.view.uid for node in nodes for r in facts.model.pods_on(node)}
         lost = not present.issuperset(group.residents or ())
         return "a DaemonSet has to replace its pod there" if lost else None
-    intruders = _intruders(group, facts)
-    if intruders and (group.state != "Holding" or len(intruders) == len(nodes)):
-        node, pod = next(iter(intruders.items()))
+    newly_landed = _newly_landed(group, facts)
+    if newly_landed and (group.state != "Holding" or len(newly_landed) == len(nodes)):
+        node, pod = next(iter(newly_landed.items()))
         return f"{pod} has landed on {node}"
     return None
 
 
-def _intruders(group: GroupRecord, facts: Facts) -> dict[str, str]:
+def _newly_landed(group: GroupRecord, facts: Facts) -> dict[str, str]:
     """By node, a pod that has come since the group was planned."""
     known = set(group.residents or ()), group.queued, facts.ledger.open_moves, facts.model.leaving
     return {

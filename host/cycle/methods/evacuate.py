@@ -73,7 +73,7 @@ def after_denial(
 
 
 def _follow(record: EvacuateRecord, facts: Facts) -> Transition[MoveRecord]:
-    """Once the pod confirms it, it never expires: a live migration can take hours."""
+    """Follows the evacuation. A confirmed one has no deadline, since it can take hours."""
     pod = facts.original(record)
     if pod and pod.view.phase == "Failed":
         cause = "its pod has failed"

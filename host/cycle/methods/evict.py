@@ -81,10 +81,12 @@ def _permitted(record: EvictRecord, facts: Facts) -> Transition[MoveRecord]:
 
 def _landing(record: EvictRecord, facts: Facts) -> Transition[MoveRecord]:
     original = facts.original(record)
-    if original and not original.view.terminating:  # the host died before it sent the request
+    if original and not original.view.terminating:  # The host died before it sent the request.
         gave_up = GaveUp(record, "the pod was not evicted")
         return Transition(None, events=[gave_up, Ended(record, succeeded=False)])
-    if record.replacement or original is None:  # a cache takes a doubtful pod for terminating
+    # The doubt ends only here, since the cache shows a pod as terminating even if its eviction went
+    # unanswered.
+    if record.replacement or original is None:
         record = replace(record, cause="")
     ended = Ended(record, succeeded=True)
     if record.replacement:
@@ -103,7 +105,7 @@ def _landing(record: EvictRecord, facts: Facts) -> Transition[MoveRecord]:
 
 
 def _landed(record: EvictRecord, facts: Facts) -> Transition[MoveRecord]:
-    """The history says Failed for as long as the replacement cannot start."""
+    """Marks the PodMove as Failed for as long as the replacement cannot start."""
     replacement = facts.replacement(record)
     started = replacement is not None and (
         replacement.view.ready or replacement.view.phase == "Succeeded"

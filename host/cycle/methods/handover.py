@@ -29,7 +29,7 @@ _UNPREPARED = "the pod went before its handover was done"
 
 
 def begin(record: AnyRecord, move: Move, facts: Facts) -> AnyRecord:
-    """It takes the record with which the move's method would begin."""
+    """Adds a handover to the record with which the move's method begins."""
     step, owner = facts.policy.handovers[move.handover], controller_of(move.pod.owners)
     assert isinstance(step.target, Webhook)
     assert step.target.handover
@@ -54,7 +54,7 @@ def reconcile(method: Method, record: MoveRecord, facts: Facts, result: Result |
 
 def _resume(method: Method, record: MoveRecord, facts: Facts) -> Next:
     if record.state != "New":
-        step = method(_moving(record), facts, None)
+        step = method(_in_move_phase(record), facts, None)
         if isinstance(step.action, _EVICTIONS):
             return _prepare(method, record, facts)
         return _follow(step, record, facts)
@@ -81,7 +81,8 @@ def _prepare(method: Method, record: MoveRecord, facts: Facts) -> Next:
 
 def _after_prepare(method: Method, record: MoveRecord, facts: Facts, result: Result) -> Next:
     handover, refused = handover_of(record), result.refused
-    if refused and not result.error and handover.calls == 1:  # the webhook has heard nothing
+    # The webhook has not been called, so there is nothing to abort.
+    if refused and not result.error and handover.calls == 1:
         return Transition(None, events=[Declined(record.eviction, refused)])
     if result.error and not refused:
         refused = Refused(Code.HANDOVER_FAILED, f"{handover.webhook} failed: {result.error}")
@@ -89,7 +90,7 @@ def _after_prepare(method: Method, record: MoveRecord, facts: Facts, result: Res
         return _refuse(method, record, facts, refused)
     if not calls.is_done(result):
         return _announced(calls.retry(record, facts, result), record, facts)
-    record = _moving(record)
+    record = _in_move_phase(record)
     return _follow(method(record, facts, None), record, facts)
 
 
@@ -105,14 +106,17 @@ def _refuse(method: Method, record: MoveRecord, facts: Facts, refused: Refused) 
     """A method that has begun may have something to undo, so it is told that it cannot evict."""
     if record.state == "New":
         return _after_refusal(record, facts, refused)
-    step = method(_moving(record), facts, None)
+    step = method(_in_move_phase(record), facts, None)
     if isinstance(step.action, _EVICTIONS):
         step = method(step.record, facts, Result(step.action, refused))
     return _follow(step, record, facts)
 
 
 def _after_refusal(record: MoveRecord, facts: Facts, refused: Refused) -> Next:
-    """The method has left nothing behind. Whether a doubtful pod has gone shows in a later run."""
+    """Retries or calls off a refused move whose method has left nothing to undo.
+
+    If the eviction's outcome is unknown, a later run sees whether the pod has gone.
+    """
     record = updated(replace(record, state="New", deadline=0), phase="Prepare")
     if not refused.may_pass and refused.code not in (*GONE_CODES, Code.OUTCOME_UNKNOWN):
         return _call_off(record, facts, refused)
@@ -128,13 +132,13 @@ def _call_off(record: MoveRecord, facts: Facts, why: Refused) -> Next:
 
 def _follow(step: Next, record: MoveRecord, facts: Facts) -> Next:
     """Takes a step of the method. Where that would end the move, the next phase begins."""
-    if handover_of(record).calls > 1:  # the move's beginning has been announced
+    if handover_of(record).calls > 1:  # The move's beginning has already been reported.
         news = [e for e in step.events if not (isinstance(e, Moved) and e.under_way)]
         step = step._replace(events=news)
     evicted = next((e for e in step.events if isinstance(e, Moved) and not e.under_way), None)
     ended = next((e for e in step.events if isinstance(e, Ended)), None)
     if step.record and not ended:
-        return step if step.action else _pause(step, step.record, facts)
+        return step if step.action else _while_method_waits(step, step.record, facts)
     last = ended or evicted
     if last is None:
         [refused] = (event.refused for event in step.events if isinstance(event, Declined))
@@ -145,15 +149,15 @@ def _follow(step: Next, record: MoveRecord, facts: Facts) -> Next:
     return after(step.events, ending(last.record, facts), step.wait_for)
 
 
-def _pause(step: Next, record: MoveRecord, facts: Facts) -> Next:
+def _while_method_waits(step: Next, record: MoveRecord, facts: Facts) -> Next:
     """The method waits for something, so a later Prepare has its whole timeout."""
     step = step._replace(record=updated(record, deadline=0, retry_at=0))
     is_landing = record.state == "Landing"
     return endings.awaiting_landing(step, record, facts) if is_landing else step
 
 
-def _moving(record: MoveRecord) -> MoveRecord:
-    """As the method is given it, without what the webhook was last waiting for."""
+def _in_move_phase(record: MoveRecord) -> MoveRecord:
+    """Returns the record in the phase Move, without the cause that Prepare last waited for."""
     is_moving = handover_of(record).phase == "Move"
     return record if is_moving else updated(replace(record, cause=""), phase="Move")
 

@@ -76,10 +76,10 @@ def retry(record: MoveRecord, facts: Facts, why: Result | Refused) -> Next:
 
 
 def wait(record: MoveRecord, facts: Facts) -> Next:
-    """For the next call, the deadline or a change to the workload's pods."""
+    """Waits for the next call, the deadline or a change to the workload's pods."""
     handover = handover_of(record)
     awaited = for_replacement(record, facts, in_this_run=not handover.stalled)
-    if handover.stalled:  # this may last for days, and each run has its cost
+    if handover.stalled:  # A stall may last for days, so the retries are spaced out.
         awaited.at = max(handover.retry_at, facts.now + wakeup.RETRY_SECONDS)
     else:
         moments = handover.retry_at, handover.deadline

@@ -22,7 +22,7 @@ def awaiting_landing(step: Next, record: MoveRecord, facts: Facts) -> Next:
 
 
 def verify(record: MoveRecord, facts: Facts) -> Next:
-    if not record.owner:  # nothing replaces the pod
+    if not record.owner:  # Nothing replaces the pod, so there is nothing to verify.
         return Transition(None)
     deadline = record.deadline if record.state == "Landing" else facts.now + facts.timeout
     record = _entering("Verify", record, deadline)

@@ -30,7 +30,7 @@ NOT_EVICTED_BY_OTHER_TOOL = "the other tool did not evict it when it could"
 
 
 class Facts(NamedTuple):
-    """A method only reads these."""
+    """What a method may read. It changes none of this."""
 
     policy: Policy
     model: Fork
@@ -49,7 +49,7 @@ class Facts(NamedTuple):
 
     @property
     def cache_lag(self) -> float:
-        """For so long, the snapshot may lack what this host has done."""
+        """The number of seconds for which a snapshot may lack what this host has done."""
         return parse_duration(self.policy.document.safety.max_cache_age)
 
     @property
@@ -69,11 +69,11 @@ class Facts(NamedTuple):
 
 
 class Transition(NamedTuple, Generic[R_co]):
-    # None ends it.
+    # None ends the move or the group.
     record: R_co | None
-    # With one, the method is asked again at once, and is given the result.
+    # If there is an action, the loop performs it and asks the method again with the result.
     action: Action | None = None
-    # What is worth another run for this record.
+    # The times and changes that are worth another run for this record.
     wait_for: Awaited | None = None
     events: Sequence[Event] = ()
 
@@ -83,7 +83,7 @@ Method = Callable[[Any, Facts, Result | None], Transition[Any]]
 
 
 def common_fields(move: Move, facts: Facts) -> dict[str, Any]:
-    """Of the record with which a move begins."""
+    """Returns the fields that the record of every method begins with."""
     return {
         "eviction": replace(move.entry(), in_progress=True),
         "workload": facts.model.workloads.of(move.pod),
@@ -93,7 +93,7 @@ def common_fields(move: Move, facts: Facts) -> dict[str, Any]:
 
 
 def landing_fields(move: Move) -> dict[str, Any]:
-    """Of a record that looks out for the replacement that the pod's controller makes."""
+    """Returns the record's fields for following the replacement that the controller makes."""
     owner = controller_of(move.pod.owners)
     uid = owner.uid if owner else ""
     return {"owner": uid, "steered": move.steered, "needs_blocking": move.needs_blocking}

@@ -48,7 +48,7 @@ def reconcile(
 def _start(record: MigrateRecord, facts: Facts) -> Transition[MigrateRecord]:
     step = facts.policy.migrations[record.migration]
     # A call that is still running must not be mistaken for one that started nothing.
-    deadline = facts.now + step.settings.timeout_seconds + _patience(record, facts)
+    deadline = facts.now + step.settings.timeout_seconds + _takeover_timeout(record, facts)
     request = start_request(step, record.eviction, facts.model, facts.read_at)
     return Transition(
         replace(record, state="Starting", deadline=deadline), CallMigration(step, request)
@@ -68,7 +68,7 @@ def _after_start(record: MigrateRecord, facts: Facts, result: Result) -> Transit
         events = Declined(entry, refused), Noted(named, "InProgress", refused.message)
         return _waiting(named, facts, *events, *_faults(record, named, error))
     if named.replacement:
-        named = replace(named, deadline=facts.now + _patience(record, facts))
+        named = replace(named, deadline=facts.now + _takeover_timeout(record, facts))
     return _waiting(named, facts, moved(named, facts, under_way=True))
 
 
@@ -78,7 +78,7 @@ def _resume(record: MigrateRecord, facts: Facts) -> Transition[MigrateRecord]:
         crashed = original is not None and original.view.phase == "Failed"
         if _has_taken_over(record, facts) and not crashed:
             return Transition(None, events=[Ended(record, succeeded=True)])
-        return _over(record, "it ended before its replacement had taken over")
+        return _end_in_failure(record, "it ended before its replacement had taken over")
     if not record.replacement and (step := facts.policy.migrations.get(record.migration)):
         query = find_request(step, record.eviction, facts.read_at)
         return Transition(record, QueryMigration(step, query))
@@ -102,7 +102,8 @@ def _advance(
             replace(record, state="Waiting") if record.state == "Ready" else record, facts
         )
     elif none_started or _was_deleted(record, facts):
-        return _over(record, "it has no replacement")  # so it may be tried anew
+        # Without a record, the pod may be tried again.
+        return _end_in_failure(record, "it has no replacement")
     elif record.replacement:
         cause = f"{record.replacement} did not take over in time; delete one of the two pods"
     else:
@@ -117,7 +118,10 @@ def _names_none(result: Result) -> bool:
 
 
 def _take_name(record: MigrateRecord, facts: Facts, result: Result) -> tuple[MigrateRecord, str]:
-    """Also returns the webhook's fault. After a false name, the original is never evicted."""
+    """Returns the record with the replacement that the webhook named, and the webhook's fault.
+
+    After a false name, the original is never evicted.
+    """
     if (
         not isinstance(result.reply, MigrationResponse)
         or (name := result.reply.replacement) is None
@@ -147,7 +151,7 @@ def _giving_up(record: MigrateRecord, cause: str) -> list[Event]:
     return [] if record.state == "Failed" else [GaveUp(record, cause)]
 
 
-def _over(record: MigrateRecord, cause: str) -> Transition[MigrateRecord]:
+def _end_in_failure(record: MigrateRecord, cause: str) -> Transition[MigrateRecord]:
     return Transition(None, events=[*_giving_up(record, cause), Ended(record, succeeded=False)])
 
 
@@ -169,7 +173,7 @@ def _was_deleted(record: MigrateRecord, facts: Facts) -> bool:
     return missing and facts.read_at.timestamp() - facts.cache_lag > record.deadline
 
 
-def _patience(record: MigrateRecord, facts: Facts) -> float:
+def _takeover_timeout(record: MigrateRecord, facts: Facts) -> float:
     webhook = facts.policy.migrations[record.migration].target
     assert isinstance(webhook, Webhook)
     assert webhook.migration

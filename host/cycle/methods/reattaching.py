@@ -30,7 +30,10 @@ from webhook_sdk import Pod
 def next_action(
     original: Pod, record: MoveRecord | None, facts: Facts, result: Result | None
 ) -> Action | None:
-    """None once it is done, or if `result` is a failure. A stray mark has no `record`."""
+    """Returns the next step of reattaching, or None once that is done or has failed.
+
+    A stray mark has no `record`.
+    """
     if result is None:
         owner = controller_of(original.owners)
         return ReadReplicas([original, *facts.model.workloads.owned_by(owner.uid if owner else "")])
@@ -53,12 +56,12 @@ def _preparation(
     attached = [r.view for r in live if not r.detached_by and SURPLUS not in r.annotations]
     replica_set = replica_set_of(original, facts.model.snapshot)
     if not detached or not attached or (replica_set and len(attached) < replica_set.replicas):
-        return None  # no pod will be too many
+        return None  # The ReplicaSet will not have a pod too many.
     named = next((pod for pod in attached if record and pod.name == record.replacement), None)
     replacement = named or max(attached, key=lambda p: (p.created_at, not p.ready, ready_since(p)))
     ready_nodes = facts.model.snapshot.ready_nodes
     if is_available(replacement, ready_nodes) and not is_available(detached, ready_nodes):
-        return MarkSurplus(PodName.of(detached))  # or else the only one that serves would go
+        return MarkSurplus(PodName.of(detached))  # Otherwise the only pod that serves would go.
     # A pod that has no node has never run, so nothing is lost with it.
     behind = any(pod.node and _progress(pod) < _progress(replacement) for pod in attached)
     if record and named and behind:

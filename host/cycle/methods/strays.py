@@ -16,7 +16,7 @@ from host.cycle.wakeup import RETRY_SECONDS, Awaited
 class Stray(NamedTuple):
     repair: Change
     description: str
-    # Of the host that has left it. Any host may remove a gate or a surplus mark.
+    # This names the host that left the mark. Any host may remove a gate or a surplus mark.
     signature: str | None = None
 
 
@@ -33,7 +33,7 @@ def find(facts: Facts, gated_before: float) -> Iterator[Stray]:
 
 
 def split(strays: Iterator[Stray], ours: Container[str]) -> tuple[list[Stray], list[Stray]]:
-    """Those that this host may undo, and those of hosts with another ledger."""
+    """Separates the marks that this host may undo from those of hosts with another ledger."""
     parts: tuple[list[Stray], list[Stray]] = [], []
     for stray in strays:
         parts[stray.signature is not None and stray.signature not in ours].append(stray)
@@ -43,7 +43,8 @@ def split(strays: Iterator[Stray], ours: Container[str]) -> tuple[list[Stray], l
 def reconcile(stray: Stray, facts: Facts, result: Result | None) -> Transition[Stray]:
     if isinstance(stray.repair, Reattach):
         pod = facts.model.state.by_uid[stray.repair.pod.uid].view
-        record = facts.ledger.open_moves.get(pod.uid)  # only `cleanup` finds one
+        # Only `cleanup` undoes a mark that has a record.
+        record = facts.ledger.open_moves.get(pod.uid)
         action = reattaching.next_action(pod, record, facts, result)
     else:
         action = None if result else stray.repair
@@ -74,7 +75,7 @@ def _on_pod(record: PodRecord, facts: Facts, gated_before: float) -> Iterator[St
 
 
 def _is_about_to_go(record: PodRecord, facts: Facts) -> bool:
-    """Its ReplicaSet has yet to delete a pod, or will have to once a detached one is back."""
+    """Whether its ReplicaSet has a pod too many, or will have once a detached one is back."""
     owner, model = controller_of(record.view.owners), facts.model
     replica_set = replica_set_of(record.view, model.snapshot)
     if not owner or not replica_set:

@@ -97,22 +97,22 @@ def _resume(record: SurgeRecord, facts: Facts) -> Transition[SurgeRecord]:
         return _undoing(record, facts, None)
     if called_off := _why_called_off(record, original, facts):
         return _undo(record, facts, called_off.message, called_off.code)
-    if not original.detached_by:  # by then a cache must show the mark
+    if not original.detached_by:  # The cache may not show the mark yet.
         detached_at = record.deadline - facts.timeout if record.handover else record.began
         shown_by = min(detached_at + facts.cache_lag, record.deadline)
         if record.replacement or record.adopted or facts.now > shown_by:
             return _undo(record, facts, "someone has attached it again", Code.STOPPED)
         return _waiting(record, facts, until=shown_by)
-    ready_at = _covered_from(record, original, facts)
+    ready_at = _dispensable_from(record, original, facts)
     if ready_at is not None and ready_at <= facts.now:
-        return _letting_go(record, facts)
+        return _evict_or_permit(record, facts)
     if facts.now > record.deadline:
         causes = "no replacement was Ready within moves.timeout", trouble_of(record, facts)
         return _undo(record, facts, ": ".join(filter(None, causes)))
     return _waiting(record, facts, until=ready_at)
 
 
-def _letting_go(record: SurgeRecord, facts: Facts) -> Transition[SurgeRecord]:
+def _evict_or_permit(record: SurgeRecord, facts: Facts) -> Transition[SurgeRecord]:
     if record.state != "Permitted":
         action = LetThrough if facts.is_guarded(record) else EvictPod
         return Transition(replace(record, state="Ready"), action(record.eviction))
@@ -140,12 +140,13 @@ def _why_called_off(record: SurgeRecord, original: PodRecord, facts: Facts) -> R
     return Refused(Code.SURGE_FAILED, cause) if cause else None
 
 
-def _covered_from(record: SurgeRecord, original: PodRecord, facts: Facts) -> float | None:
+def _dispensable_from(record: SurgeRecord, original: PodRecord, facts: Facts) -> float | None:
     """When the workload can do without the original, as far as is known now."""
     counts, snapshot = facts.model.counts(record.workload), facts.model.snapshot
     others = counts.available - is_available(original.view, snapshot.ready_nodes)
     if (replacement := facts.replacement(record)) is None:
-        return 0 if others >= counts.desired else None  # it was scaled down meanwhile
+        # The workload may have been scaled down meanwhile.
+        return 0 if others >= counts.desired else None
     ready = is_available(replacement.view, snapshot.ready_nodes)
     if not ready or others < counts.desired - record.missing_replicas:
         return None
@@ -158,7 +159,7 @@ def _after_eviction(record: SurgeRecord, facts: Facts, result: Result) -> Transi
     refused = result.refused
     if refused is None and isinstance(result.of, LetThrough):
         permitted = replace(record, state="Permitted", deadline=facts.now + PERMIT_SECONDS)
-        return _letting_go(permitted, facts)
+        return _evict_or_permit(permitted, facts)
     if refused is None:
         return Transition(None, events=[moved(record, facts), Ended(record, succeeded=True)])
     declined = Declined(record.eviction, refused)
