@@ -1,6 +1,6 @@
 """What the commands that only look have in common: a snapshot or a cluster, read once."""
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,10 +13,12 @@ from host.cluster.objects import Kind, Pod
 from host.cluster.snapshot_file import load_snapshot
 from host.cycle.needs import grants_needed, kinds_needed
 from host.cycle.run import Extent
+from host.errors import InputError
 from host.memory import short_collections
 from host.net.network import Network
 from host.output.progress import Progress
 from host.policy.model import Policy
+from host.runs.redirecting import redirected_webhooks, with_webhooks
 from host.runs.scene import Scene
 from host.runs.skipping import check_registered, without_webhooks
 
@@ -33,9 +35,29 @@ def add_sources(parser: f.Parser, *formats: str) -> None:
         "--skip-webhook", action="append", default=[], metavar="NAME",
         help="leave this webhook out, with a warning; may be repeated",
     )  # fmt: skip
+    parser.add_argument(
+        "--webhook-url", action="append", default=[], type=_name_and_url, metavar="NAME=URL",
+        help="call this webhook at another URL, with no token or certificate; may be repeated",
+    )  # fmt: skip
     f.add_output(parser, *formats)
     f.add_cluster(parser)
     add_feature_gates(parser)
+
+
+def _name_and_url(text: str) -> tuple[str, str]:
+    name, _, url = text.partition("=")
+    if not name or not url or "://" in name:
+        raise ArgumentTypeError("expected NAME=URL, such as OldPods=http://127.0.0.1:8080/OldPods")
+    return name, url
+
+
+def _webhook_urls(flags: Namespace) -> dict[str, str]:
+    urls: dict[str, str] = {}
+    for name, url in flags.webhook_url:
+        if name in urls or name in flags.skip_webhook:
+            raise InputError(f"name {name!r} only once among --webhook-url and --skip-webhook")
+        urls[name] = url
+    return urls
 
 
 @contextmanager
@@ -43,7 +65,10 @@ def scenes_for(
     flags: Namespace, *policies: Policy, predict: bool
 ) -> Iterator[tuple[list[Scene], Progress]]:
     """One for each policy, all on the same snapshot and at the same time."""
-    check_registered(flags.skip_webhook, policies)
+    urls = _webhook_urls(flags)
+    check_registered("--skip-webhook", flags.skip_webhook, policies)
+    check_registered("--webhook-url", urls, policies)
+    redirected = [redirected_webhooks(policy, urls) for policy in policies]
     extent = Extent(always_predict=predict)
     with (
         short_collections(),
@@ -61,9 +86,9 @@ def scenes_for(
             snapshot = load_snapshot(flags.snapshot, grants_needed(*policies))
             make = partial(Scene.of, transports=transports)
         scenes, now = [], flags.now
-        for policy in policies:
+        for policy, webhooks in zip(policies, redirected, strict=True):
             scene = make(policy, snapshot, now=now, extent=extent)
-            scenes.append(without_webhooks(scene, flags.skip_webhook))
+            scenes.append(with_webhooks(without_webhooks(scene, flags.skip_webhook), webhooks))
             now = scene.now
         progress.stage("Planning")
         yield scenes, progress

@@ -18,13 +18,13 @@ _UNSEEN = {
 }
 
 
-def check_registered(names: Iterable[str], policies: Iterable[Policy]) -> None:
+def check_registered(flag: str, names: Iterable[str], policies: Iterable[Policy]) -> None:
     """Raises InputError."""
     known = {webhook.name for policy in policies for webhook in policy.document.webhooks}
     for name in names:
         if name not in known:
             advice = suggest(name, known) if known else "the policy registers none"
-            raise InputError(f"--skip-webhook: there is no webhook {name!r}; {advice}")
+            raise InputError(f"{flag}: there is no webhook {name!r}; {advice}")
 
 
 def without_webhooks(scene: Scene, names: Collection[str]) -> Scene:
