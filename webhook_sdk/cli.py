@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from webhook_sdk.optional import NotInstalledError, needing_host
+from webhook_sdk.optional import NotInstalledError, optional_import
 from webhook_sdk.scaffold import LANGUAGES, write_project
 from webhook_sdk.targets import UsageError, import_function
 from webhook_sdk.version import __version__
@@ -152,7 +152,7 @@ def _test(flags: argparse.Namespace) -> int:
         word = flags.words.pop(0)
         target = Path(word) if word.endswith((".yaml", ".yml", ".json")) else import_function(word)
 
-    with needing_host("`descheduler-sdk test`"):
+    with optional_import("`descheduler-sdk test`"):
         from host.harness.command import run_command
 
     return run_command(target, flags)
@@ -169,7 +169,7 @@ def _entry_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _entry(flags: argparse.Namespace) -> int:
-    with needing_host("`descheduler-sdk registration`"):
+    with optional_import("`descheduler-sdk registration`"):
         from host.harness.registration import print_registration
 
     return print_registration(import_function(flags.target), flags)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from webhook_sdk.node_index import NodeIndex, NodeSet
+from webhook_sdk.optional import optional_import
 from webhook_sdk.views import Node, Pod, Resources
 from webhook_sdk.wire import StrategyRequest
 
@@ -30,7 +31,8 @@ class Layout:
         self, request: StrategyRequest, max_utilization: Mapping[str, float] | None = None
     ) -> None:
         # It loads numpy, which most strategies can do without.
-        from webhook_sdk._scheduling.trying import Trying
+        with optional_import("Layout"):
+            from webhook_sdk._scheduling.trying import Trying
 
         listed = (*request.candidates, *request.other_pods, *request.pending_pods)
         pods = {pod.uid: pod for pod in listed if pod.active and not pod.terminating}

@@ -1,7 +1,14 @@
-"""The SDK installs without the host, so whatever needs the host says how to get it."""
+"""The SDK installs without the host and without numpy, so what needs one says how to get it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_ADVICE = {
+    "host": "descheduler-host, which is not installed. Run `pip install .` at the top of its "
+    "repository, or install its wheel.",
+    "numpy": "numpy, which is not installed. Install the SDK with its extra `numpy`, or run "
+    "`pip install numpy`.",
+}
 
 
 class NotInstalledError(ModuleNotFoundError):
@@ -9,15 +16,11 @@ class NotInstalledError(ModuleNotFoundError):
 
 
 @contextmanager
-def needing_host(feature: str) -> Iterator[None]:
-    """Explains a failed import of the host."""
+def optional_import(needed_by: str) -> Iterator[None]:
+    """Raises NotInstalledError if an import inside it finds no host or no numpy."""
     try:
         yield
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] != "host":
-            raise
-        raise NotInstalledError(
-            f"{feature} runs the host's own code, and the host is not installed. Install "
-            "descheduler-host: run `pip install .` at the top of its repository.",
-            name=error.name,
-        ) from None
+        if advice := _ADVICE.get((error.name or "").partition(".")[0]):
+            raise NotInstalledError(f"{needed_by} needs {advice}", name=error.name) from None
+        raise

@@ -1,8 +1,8 @@
 """Test strategies and the other kinds of webhook with the host's own pipeline, and no cluster."""
 
-from webhook_sdk.optional import needing_host
+from webhook_sdk.optional import optional_import
 
-with needing_host("webhook_sdk.testing"):
+with optional_import("webhook_sdk.testing"):
     from host.cluster.builders import NOW, disruption_budget, node, pod
     from host.harness.assertions import (
         Result,

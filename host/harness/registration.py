@@ -9,12 +9,12 @@ from msgspec import json, to_builtins
 
 from host.cli.main import guarded
 from host.errors import InputError
+from host.harness.args_schema import args_schema
 from host.harness.command import read_args
 from host.harness.webhook_keys import check_registration
 from host.net.urls import is_loopback
 from host.policy.converting import yaml_text
 from host.text import printable
-from webhook_sdk.args_schema import args_schema
 from webhook_sdk.functions import Function, Handover, Migration, Ranker, Strategy, Veto
 
 _PLACEHOLDER_LABEL = "example.com/moved-by"

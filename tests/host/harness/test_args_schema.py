@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 import pytest
 from msgspec import Struct, defstruct
 
+from host.harness.args_schema import args_schema
 from host.policy.args_schema import ArgsSchema
 from host.strategies import BUILT_IN
 from webhook_sdk import Args, LabelSelector, Meta
-from webhook_sdk.args_schema import args_schema
 from webhook_sdk.conform import ConformError, conform
 
 
