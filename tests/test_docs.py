@@ -7,7 +7,15 @@ import pytest
 
 from tests.support.processes import ROOT, run
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
+PAGES = [
+    *ROOT.glob("*.md"),
+    *ROOT.glob("docs/*.md"),
+    *(
+        page
+        for folder in ("benchmarks", "examples", "tests")
+        for page in ROOT.glob(f"{folder}/**/README.md")
+    ),
+]
 
 
 def prose(page):

@@ -17,7 +17,7 @@ from tests.support.processes import BIN, ROOT
 from webhook_sdk.testing import node, pod
 
 ELSEWHERE = re.compile(r"^(make|pip|helm|kubectl .* logs) .*\n", re.MULTILINE)
-LEDGER = "tools/descheduler-host-ledger"
+LEDGER = "descheduler/descheduler-host-ledger"
 
 
 def no_objection(call):
@@ -28,7 +28,7 @@ def no_objection(call):
 @pytest.fixture
 def follow(cluster, serve, tmp_path):
     """The pod shop/web-1 is on a tainted node, and policy.yaml is committed."""
-    names = ("tools", "payments")
+    names = ("descheduler", "payments")
     spaces = ({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in names)
     cluster.api.add(*spaces, node("n1", taints=["old:NoSchedule"]), node("n2"))
     cluster.api.add(pod("web-1", "n1", namespace="shop"))
