@@ -1,7 +1,7 @@
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 safety:
-  ledger: kube-system/descheduler-ledger
+  ledger: kube-system/descheduler-copy-pod
 webhooks:
   - name: CopyPod
     url: http://127.0.0.1:8080/

@@ -1,7 +1,7 @@
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 safety:
-  ledger: kube-system/descheduler-ledger
+  ledger: kube-system/descheduler-etcd-leader
   maxUnavailablePerWorkload: 1
 webhooks:
   - name: EtcdLeader
