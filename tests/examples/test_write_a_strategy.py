@@ -20,7 +20,8 @@ SOURCES = {
 def test_from_new_to_an_eviction(cluster, toolchain, tmp_path, language):
     cluster.api.add(node("n1"), node("n2"), pod("flaky-1", "n1", restarts=6), pod("calm-1", "n1"))
     port = free_port()
-    start, rest = page("write-a-strategy").replace("8080", str(port)).split("\n## 2.")
+    steps, _ = page("write-a-strategy").split("\n## Taking a strategy to production")
+    start, rest = steps.replace("8080", str(port)).split("\n## 2.")
     introduction, *sections = re.split(r"^### ", start, flags=re.MULTILINE)
     assert not blocks(introduction, "sh")
     [section] = [text for text in sections if text.lower().startswith(f"{language}\n")]
