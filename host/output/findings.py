@@ -4,7 +4,8 @@ from host.output.console import Screen
 from host.output.moves import print_moves
 from host.output.summary import describe_gain
 from host.output.table import print_notices
-from host.runs.explanation import Explanation, Finding, PodExplanation, PodSet
+from host.runs.explanation import Explanation, PodExplanation, PodSet
+from host.runs.pod_findings import Finding
 from host.runs.simulation import Simulation
 from host.text import counted
 

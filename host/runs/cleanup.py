@@ -34,17 +34,20 @@ SETTLING_SECONDS = 1
 @dataclass
 class Cleaned:
     undone: list[str] = field(default_factory=list)
-    # What is not this command's to undo.
+    # This describes what the command found and may not undo.
     left: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
 
 def clean_up(cluster: Cluster, policy: Policy, *, dry: bool, lease: Key | None = None) -> Cleaned:
-    """With no ledger named, every host's marks go. Raises ClusterError."""
+    """Undoes the marks of the policy's ledger, or of every host if it names none.
+
+    Raises ClusterError if the cluster cannot be read.
+    """
     cleaned, loop = Cleaned(), _loop(cluster, policy, dry=dry)
     ours, theirs = _marks(loop)
     cleaned.left += [describe_foreign(theirs)] if theirs else []
-    cleaned.left += loop.model.snapshot.warnings  # an object that cannot be read may hide a mark
+    cleaned.left += loop.model.snapshot.warnings  # An object that cannot be read may hide a mark.
     cleaned.undone += [stray.description for stray in ours if repair(loop, stray)]
     cleaned.faults += [error.message for error in loop.journal.report.errors]
     reattached = {stray.repair.pod.uid for stray in ours if isinstance(stray.repair, Reattach)}
@@ -95,7 +98,7 @@ def _marks(loop: Loop) -> tuple[list[strays.Stray], list[strays.Stray]]:
 
 
 def _forget_moves(loop: Loop, cleaned: Cleaned) -> None:
-    """Migrations, evacuations and handovers stay on record, since others carry those out."""
+    """Drops open moves from the ledger, except those that a webhook or KubeVirt carries out."""
     ledger, content = loop.ledger, loop.ledger.content
     changed = bool(content.groups or content.steering_stopped_until)
     for uid, record in list(content.open_moves.items()):
@@ -122,7 +125,10 @@ def _forget_moves(loop: Loop, cleaned: Cleaned) -> None:
 def _close_history(
     cluster: Cluster, loop: Loop, called_off: Container[str], reattached: Container[str]
 ) -> list[str]:
-    """No host may be left to write how these moves end. One that is corrects the record."""
+    """Ends the PodMoves that are still InProgress, since no host may be left to do so.
+
+    A host that still runs corrects them later.
+    """
     document, closed = loop.policy.document, []
     for move in _past_moves(cluster, required=document.history.enabled):
         spec = move.spec
@@ -143,6 +149,7 @@ def _past_moves(cluster: Cluster, *, required: bool) -> list[PodMove]:
     except NotServedError:
         return []
     except ApiError as error:
-        if required or error.answer.code != 403:  # a host without a history has no such permission
+        # A host that writes no PodMoves has no permission to read them.
+        if required or error.answer.code != 403:
             raise
         return []

@@ -15,7 +15,7 @@ from host.runs.scene import Scene
 from host.strategies import UPSTREAM
 from webhook_sdk.shapes import Record
 
-_SAFEGUARDS = {
+_SAFEGUARD_OF_CODE = {
     Code.WOULD_NOT_BE_REPLACED: "placementCheck",
     Code.WOULD_STAY_PENDING: "placementCheck",
     Code.WOULD_RETURN: "placementCheck",
@@ -37,7 +37,7 @@ class Difference(Eviction, frozen=True, kw_only=True):
 
 
 class Totals(Record, frozen=True, kw_only=True):
-    # It counts the moves that a limit would delay, too.
+    # This includes the moves that a limit would delay.
     eviction_count: int
     gain: Gain | None
     errors: list[Notice]
@@ -54,7 +54,7 @@ class Comparison(Record, frozen=True, kw_only=True):
 
 
 def compare(old_scene: Scene, new_scene: Scene) -> Comparison:
-    """The scenes share a snapshot and a time."""
+    """Plans both scenes, which share a snapshot and a time, and compares their moves."""
     if old_scene.policy.document.prometheus == new_scene.policy.document.prometheus:
         # Usage that was measured twice would differ, and pass for an effect of the policy.
         old_scene = old_scene.with_ports(meter=new_scene.ports.meter)
@@ -77,7 +77,10 @@ class Spared(NamedTuple):
 
 
 def plan_beside_upstream(scene: Scene) -> tuple[Report, list[Spared]]:
-    """The plan, and for a policy that upstream could run, the evictions that safeguards spare."""
+    """Returns the plan, and the evictions of upstream's descheduler that safeguards prevent.
+
+    The list is empty for a policy that upstream could not run.
+    """
     guarded, policy = _Plan(scene), scene.policy
     steps = (step for _, step in policy.strategies())
     ours = policy.document.webhooks or policy.document.moves.any_power
@@ -141,9 +144,9 @@ class _Plan:
         return f"Protected: {reason}" if reason else "no strategy chose it within its limits"
 
     def spared(self, entry: Eviction) -> Spared | None:
-        """None if the pod stays only because another was chosen in its place."""
-        if (refusal := self._refusals.get(entry.uid)) and refusal.code in _SAFEGUARDS:
-            return Spared(entry, _SAFEGUARDS[refusal.code], self.why_kept(entry.uid))
+        """Names the safeguard that keeps the pod, or None if another pod merely took its turn."""
+        if (refusal := self._refusals.get(entry.uid)) and refusal.code in _SAFEGUARD_OF_CODE:
+            return Spared(entry, _SAFEGUARD_OF_CODE[refusal.code], self.why_kept(entry.uid))
         reason = self._why_protected(entry.uid)
         return Spared(entry, "honorOptOuts", reason) if reason else None
 

@@ -1,44 +1,26 @@
 """Why a pod goes or stays, strategy by strategy. It watches a real cycle, and guesses nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from host.cluster.pod_moves import PastMove
-from host.cluster.records import Key, PodRecord
+from host.cluster.records import Key
 from host.cluster.snapshot import Snapshot
 from host.cycle.candidates.selection import Selection
 from host.cycle.gain import keeps_node_in_use
-from host.cycle.report import Code, Eviction, Notice, OpenMove, Refusal, Report
+from host.cycle.report import Notice, Report
 from host.cycle.workloads import Workloads
 from host.errors import ClusterError, InputError
 from host.policy.model import Step
 from host.runs.pins import Pins
+from host.runs.pod_findings import Finding, findings_on, queued_moves
 from host.runs.scene import Scene
 from host.runs.subjects import Subject
-from host.strategies.arguments import Scope
 from host.text import counted
-from webhook_sdk import Pod, Strategy, selects
 from webhook_sdk.conform import nearest
 from webhook_sdk.shapes import Record
-
-
-class Finding(Record, frozen=True, kw_only=True):
-    profile: str
-    strategy: str
-    # Evicted, Queued, Refused, NotChosen, Protected, NotOffered, AlreadyGone or Failed.
-    verdict: str
-    code: Code | None = None
-    message: str
-    predicted_node: str | None = None
-    # What the strategy said that it saw.
-    summary: str | None = None
-    # Of a move or a refusal.
-    method: str | None = None
-    group: str | None = None
-    # Of a refusal, as in the report.
-    targets: dict[str, str] = {}
 
 
 class PodExplanation(Record, frozen=True, kw_only=True):
@@ -60,7 +42,7 @@ class PodSet(Record, frozen=True, kw_only=True):
     object: str
     # What the cycle does with it as a whole.
     message: str
-    # As `namespace/name`. A node's DaemonSet and static pods are left out.
+    # The pods are named `namespace/name`. A node's DaemonSet and static pods are left out.
     pods: list[str]
     # A workload's moves on record, the newest first.
     moves: list[PastMove] = []
@@ -75,7 +57,7 @@ class Explanation(Record, frozen=True, kw_only=True):
 
 
 class _Found(NamedTuple):
-    """What a subject stands for. A pod has neither a node nor a workload here."""
+    """The pods that a subject stands for, and the node or workload if it named one."""
 
     keys: list[Key]
     node: str = ""
@@ -83,7 +65,10 @@ class _Found(NamedTuple):
 
 
 def explain(scene: Scene, subjects: Sequence[Subject]) -> Explanation:
-    """Raises InputError for a subject that does not exist, unless the history knows it."""
+    """Plans a cycle and explains each subject's pods.
+
+    Raises InputError for a subject that neither exists nor has a PodMove.
+    """
     records, history = scene.snapshot.table.by_key, _History(scene)
     workloads = Workloads(scene.snapshot)
     found = [each for s in subjects for each in _find(s, scene.snapshot, workloads, history)]
@@ -103,7 +88,7 @@ def explain(scene: Scene, subjects: Sequence[Subject]) -> Explanation:
                 name=key[1],
                 node=record.view.node,
                 evicted=record.view.uid in evicted,
-                findings=list(_findings(record, turns, report, pins)),
+                findings=list(findings_on(record, turns, report, pins)),
                 moves=history.of_pod(key) if history.is_kept else [],
             )
         )
@@ -122,7 +107,7 @@ def explain(scene: Scene, subjects: Sequence[Subject]) -> Explanation:
 
 
 class _History:
-    """It reads each namespace once. A fault counts only if the policy keeps a history."""
+    """Reads each namespace's PodMoves once. A failure matters only if the policy keeps them."""
 
     def __init__(self, scene: Scene) -> None:
         self._read, self.is_kept = scene.past_moves, scene.policy.document.history.enabled
@@ -130,7 +115,7 @@ class _History:
         self.faults: list[str] = []
 
     def of(self, subject: Subject) -> list[PastMove]:
-        """The newest first."""
+        """Returns the moves in which the subject took part, the newest first."""
         if (namespace := subject.namespace) not in self._moves:
             try:
                 self._moves[namespace] = [move.spec for move in reversed(self._read(namespace))]
@@ -146,7 +131,7 @@ class _History:
 def _find(
     subject: Subject, snapshot: Snapshot, workloads: Workloads, history: _History
 ) -> list[_Found]:
-    """A pod comes before a workload of its name, and what exists before what is on record."""
+    """Resolves a subject. Pods win over workloads, and live objects over recorded ones."""
     namespace, _, name = subject
     table, nodes = snapshot.table, [node.name for node in snapshot.nodes]
     if subject.is_pod(name) and (namespace, name) in table.by_key:
@@ -178,7 +163,7 @@ def _find(
 
 
 def _leaving(report: Report) -> set[Key]:
-    return {(move.namespace, move.name) for move in (*report.evictions, *_queued(report))}
+    return {(move.namespace, move.name) for move in (*report.evictions, *queued_moves(report))}
 
 
 def _of_node(found: _Found, report: Report, pins: Pins) -> PodSet:
@@ -225,134 +210,3 @@ def _of_gone_pod(key: Key, moves: list[PastMove]) -> PodExplanation:
         gone=True,
         moves=moves,
     )
-
-
-def _findings(
-    record: PodRecord, turns: list[tuple[Selection, Step]], report: Report, pins: Pins
-) -> Iterator[Finding]:
-    pod = record.view
-    entries = [
-        e for e in (*report.refusals, *report.evictions, *_queued(report)) if e.uid == pod.uid
-    ]
-    summaries = {(run.profile, run.strategy): run.summary for run in report.strategies}
-    for selection, step in turns:
-        names = selection.profile.name, step.name
-        entry = next(
-            (e for e in entries if (e.profile, e.strategy) == names and _was_judged(e)), None
-        )
-        failure = next((e.message for e in report.errors if (e.profile, e.strategy) == names), None)
-        unseen = _why_unseen(record, selection, step, report)
-        code = node = None
-        if unseen:
-            verdict, message = unseen
-        elif entry:
-            entries.remove(entry)
-            verdict, message, node = "Evicted", entry.reason, entry.predicted_node
-            if isinstance(entry, OpenMove):
-                verdict, message = "Queued", f"chosen ({entry.reason}); it waits for its turn"
-            if isinstance(entry, Refusal):
-                verdict, code, message = (
-                    "Refused",
-                    entry.code,
-                    f"chosen ({entry.reason}), but {entry.message}",
-                )
-                message += _fit_obstacles(record, selection) if code is Code.NO_NODE_FITS else ""
-        else:
-            verdict, message = (
-                ("Failed", failure)
-                if failure
-                else ("NotChosen", _why_not_chosen(record, selection, step, pins))
-            )
-            if not failure and (summary := summaries.get(names)):
-                message += f". It saw: {summary}"
-        yield Finding(
-            profile=names[0],
-            strategy=names[1],
-            verdict=verdict,
-            code=code,
-            message=message,
-            predicted_node=node,
-            summary=summaries.get(names),
-            method=entry.method if entry and not unseen else None,
-            group=entry.group if entry and not unseen else None,
-            targets=dict(entry.targets) if isinstance(entry, Refusal) and not unseen else {},
-        )
-
-
-def _queued(report: Report) -> list[OpenMove]:
-    return [move for move in report.in_flight if move.state == "Queued"]
-
-
-def _was_judged(entry: Eviction) -> bool:
-    return not (isinstance(entry, Refusal) and entry.code in (Code.DUPLICATE, Code.NOT_OFFERED))
-
-
-def _why_unseen(
-    record: PodRecord, selection: Selection, step: Step, report: Report
-) -> tuple[str, str] | None:
-    pod, node = record.view, selection.state.nodes.get(record.view.node)
-    if pod.uid not in selection.state.by_uid:
-        by = next((entry.strategy for entry in report.evictions if entry.uid == pod.uid), None)
-        if move := next((move for move in _queued(report) if move.uid == pod.uid), None):
-            return "Queued", f"it waits for its turn in {move.strategy}'s group {move.group}"
-        return (
-            "AlreadyGone",
-            f"{by} has evicted it" if by else "an earlier eviction of it is under way",
-        )
-    include = step.settings.include
-    if node is None and (pod.node or "pendingPods" not in include):
-        return (
-            "NotOffered",
-            f"its node {pod.node} is not known" if pod.node else "it has no node yet",
-        )
-    if node and node not in selection.offer(unready="unreadyNodes" in include)[0]:
-        selected = selects(selection.profile.node_selector, node.labels)
-        cause = "is not ready" if selected else "does not match nodeSelector"
-        return "NotOffered", f"its node {pod.node} {cause}"
-    if len(selection.nodes) < (min_nodes := selection.policy.document.min_nodes):
-        return "NotOffered", f"the profile sees fewer ready nodes than minNodes ({min_nodes})"
-    if reason := selection.protections.why_protected(record):
-        return "Protected", reason
-    if not step.settings.within([pod]):
-        return "NotOffered", "it is outside the registration's namespaces or labelSelector"
-    if selection.hides(pod, step):
-        return "NotOffered", "its namespace does not match namespaceLabelSelector"
-    return None
-
-
-def _why_not_chosen(record: PodRecord, selection: Selection, step: Step, pins: Pins) -> str:
-    pod = record.view
-    args = step.target.parse_args(step.args) if isinstance(step.target, Strategy) else None
-    if isinstance(args, Scope) and not args.within([pod]):
-        return "it is outside the strategy's namespaces or labelSelector"
-    message = "it was offered, and the strategy did not choose it"
-    if refused := selection.refusal(selection.move(record, step.name)):
-        message += f"; it could not go anyway, since {refused.message}"
-        message += _fit_obstacles(record, selection) if refused.code is Code.NO_NODE_FITS else ""
-    elif selection.policy.may_close_nodes(step):
-        cause = pins.of_pod(record, selection.profile.name, step.name)
-        message += f"; it could not go anyway, since {cause}" if cause else ""
-    return message
-
-
-def _fit_obstacles(record: PodRecord, selection: Selection) -> str:
-    """Each other node is counted under the first test that it fails."""
-    pod, nodes = record.view, selection.state.node_index
-    tests = {
-        "not ready, or outside DefaultEvictor's nodeSelector": selection.destinations,
-        "cordoned": nodes.open_to(pod),
-        "outside its node selector or affinity": nodes.matching(pod),
-        "with a taint that it does not tolerate": nodes.tolerated_by(pod),
-        "with no free pod slot": nodes.with_room_for(Pod(uid="", name="")),
-    }
-    for resource, amount in pod.requests.items():
-        tests[f"short of {resource}"] = nodes.with_room_for(
-            Pod(uid="", name="", requests={resource: amount})
-        )
-    tests["against anti-affinity"] = selection.state.fit.destinations(record.kind, pod)
-    left, counts = nodes.all.without(pod.node), []
-    for obstacle, passing in tests.items():
-        if failing := left - passing:
-            counts.append(f"{len(failing):,} {obstacle}")
-        left &= passing
-    return f": {', '.join(counts) or 'there is no other node'}"

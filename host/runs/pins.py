@@ -9,14 +9,14 @@ from host.runs.scene import Scene
 
 
 class Pins:
-    """It leaves out the lack of room elsewhere, and the limits that only delay a move."""
+    """Finds lasting causes only. It ignores a lack of room, and limits that just delay a move."""
 
     def __init__(self, scene: Scene) -> None:
         parts = scene.policy, scene.snapshot, scene.now, scene.ports, scene.extent
         self.loop = Cycle(*parts).loop()
 
     def of_node(self, name: str) -> str | None:
-        """A clause to follow the node's name."""
+        """Says why the node cannot be emptied, as a clause that follows its name."""
         return self.loop.limits.closings.why_not(name) or self._irremovable.get(name)
 
     def of_pod(self, record: PodRecord, profile: str, strategy: str) -> str | None:

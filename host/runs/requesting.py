@@ -19,7 +19,7 @@ from webhook_sdk import Pod
 POLL_SECONDS = 0.5
 # A service answers within about a second, unless it is in the middle of a cycle.
 ANSWER_SECONDS = 15
-# As long as a host waits for a replacement by default.
+# This is as long as a host waits for a replacement by default.
 REPLACEMENT_SECONDS = 600
 
 _UNSERVED = (
@@ -79,7 +79,7 @@ class _Request:
         )
 
     def _await_departure(self, seen: set[News], deadline: float) -> str | None:
-        """Returns why the pod stays."""
+        """Follows the pod's Events. Returns None once the pod has left, or else why it stays."""
         answer_by, has_begun = time.monotonic() + ANSWER_SECONDS, False
         while True:
             self._network.run(asyncio.sleep(POLL_SECONDS))

@@ -46,13 +46,13 @@ def after(
 
 
 def after_shutdowns(snapshot: Snapshot) -> tuple[Snapshot, list[Pod]]:
-    """Without the pods that were already terminating, which it also returns."""
+    """Returns the snapshot without its terminating pods, and those pods."""
     ended = [record.view for record in snapshot.table.in_classes(lambda r: r.view.terminating)]
     return snapshot.with_pods((), ended), ended
 
 
 def with_changes(snapshot: Snapshot, changes: Iterable[Action]) -> Snapshot:
-    """The taints and tolerations that a real cycle would have left."""
+    """Returns the snapshot with the taints and tolerations that a real cycle would have left."""
     closings, tolerations = dict(snapshot.closings), {}
     for change in changes:
         if isinstance(change, CloseNode):
@@ -73,7 +73,7 @@ def _tolerating(record: PodRecord, extra: Toleration) -> PodRecord:
 
 
 class _Successors:
-    """A replacement that would not be created, or would not run, waits for good."""
+    """Makes the replacements. One that would not be created or would not run stays Pending."""
 
     def __init__(self, snapshot: Snapshot, now: datetime) -> None:
         self._snapshot, self._now, self.jobs = snapshot, now, dict(snapshot.jobs)
@@ -82,7 +82,7 @@ class _Successors:
 
     def of(self, record: PodRecord, entry: Eviction) -> PodRecord:
         node, owner = entry.predicted_node or "", controller_of(record.view.owners)
-        creation, successor = self._creation, _reborn(record, self._now)
+        creation, successor = self._creation, _fresh_copy(record, self._now)
         lost = not entry.in_progress and (
             creation.not_recreated(record, ()) or creation.not_accepted(record)
         )
@@ -94,8 +94,8 @@ class _Successors:
         return placed(successor, node, self._now)
 
 
-def _reborn(record: PodRecord, now: datetime) -> PodRecord:
-    """It starts healthy. A `+` is added to its name, except where a StatefulSet keeps that."""
+def _fresh_copy(record: PodRecord, now: datetime) -> PodRecord:
+    """Makes a healthy copy of the pod. Its name gets a `+`, unless a StatefulSet owns it."""
     pod, owner = record.view, controller_of(record.view.owners)
     containers = tuple(
         structs.replace(
@@ -136,7 +136,7 @@ def placed(record: PodRecord, node: str, now: datetime) -> PodRecord:
 def _adjusted_budgets(
     snapshot: Snapshot, pods: Iterable[PodRecord]
 ) -> tuple[DisruptionBudget, ...]:
-    """A budget recovers when its pods do, so only a change in the number that are ready lasts."""
+    """Adjusts each budget by the change in its Ready pods. Any other disruption passes."""
     disruptions, change = DisruptionBudgets(snapshot), Counter[str]()
     before, now = (
         {id(r): r.view for r in group if r.view.ready} for group in (snapshot.pods, pods)

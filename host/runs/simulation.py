@@ -19,7 +19,8 @@ from host.runs.scene import Scene
 from webhook_sdk import Pod, UsageQuery
 from webhook_sdk.shapes import Record
 
-# These pass by themselves, so a cycle that met one has not shown that nothing more will move.
+# These refusals pass by themselves, so a cycle that met one has not shown that nothing more will
+# move.
 _PASSING = (
     Code.RATE_LIMIT,
     Code.OUTSIDE_WINDOW,
@@ -59,7 +60,7 @@ class Simulation(Record, frozen=True, kw_only=True):
 
 @dataclass
 class _MovingMeter:
-    """A pod's measured usage goes with it. A Prometheus sample cannot be split, so it stays."""
+    """Moves a pod's measured usage along with it. A Prometheus sample cannot be split."""
 
     meter: Meter
     moves: list[tuple[Eviction | Pod, Pod | None]] = field(default_factory=list)
@@ -90,7 +91,7 @@ def simulate(
     meter = _MovingMeter(scene.ports.meter)
     scene = scene.with_ports(meter=meter, ledger=ledger)
     scoring = scene.policy.document.safety.scoring_by_scheduler
-    history, total = _History(), Report(now=scene.now, dry_run=True)
+    history, total = _CycleLog(), Report(now=scene.now, dry_run=True)
     for number in range(1, cycles + 1):
         progress(f"Cycle {number} of {cycles}")
         effects = DryEffects()
@@ -110,7 +111,7 @@ def simulate(
     return history.conclude(total, scene.priced_snapshot())
 
 
-class _History:
+class _CycleLog:
     def __init__(self) -> None:
         self.born_in: dict[str, int] = {}
         self._cycles: list[CycleSummary] = []
@@ -123,7 +124,7 @@ class _History:
         self._served: set[str] = set()
 
     def note(self, number: int, report: Report, scene: Scene) -> None:
-        """A restart of a pod that has lived for a while, as by PodLifeTime, is meant to recur."""
+        """Notes a cycle's evictions. A restart of a pod that has lived a while is not a repeat."""
         workloads, pods = (
             Workloads(scene.snapshot),
             {r.view.uid: r.view for r in scene.snapshot.pods},

@@ -22,7 +22,7 @@ class Subject(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Subject":
-        """It takes `NAME`, `NAMESPACE/NAME` or `NAMESPACE/KIND/NAME`. Raises ValueError."""
+        """Parses `NAME`, `NAMESPACE/NAME` or `NAMESPACE/KIND/NAME`. Raises ValueError."""
         *scope, name = parts = text.split("/")
         if len(parts) > 3 or not all(parts):
             raise ValueError(text)
@@ -36,13 +36,13 @@ class Subject(NamedTuple):
         return self.is_workload(f"Pod/{name}") if name else False
 
     def is_workload(self, workload: str) -> bool:
-        """`workload` is `Kind/name`. The subject may spell the kind as kubectl does."""
+        """Whether it names this `Kind/name`. The subject may spell the kind as kubectl does."""
         kind, _, name = workload.partition("/")
         asked = _SHORT_KINDS.get(self.kind.lower(), self.kind.lower())
         return name == self.name and asked in ("", kind.lower(), f"{kind.lower()}s")
 
     def took_part_in(self, move: PastMove) -> bool:
-        """As the pod that moved, as its replacement, or as their workload."""
+        """Whether it names the pod that moved, its replacement, or their workload."""
         return (
             self.is_pod(move.pod)
             or self.is_pod(move.replacement)

@@ -34,7 +34,7 @@ class NewPodMetadata(Record, frozen=True):
     """The metadata of a pod that is being created."""
 
     name: str = ""
-    """Empty if the API server is yet to generate it."""
+    """Its name, which is empty if the API server has yet to generate it."""
     labels: dict[str, str] | None = None
     """Its labels."""
     owner_references: tuple[NewPodOwner, ...] = ()
@@ -69,7 +69,7 @@ class AdmissionRequest(Record, frozen=True):
     uid: str
     """Identifies the call."""
     operation: str = ""
-    """Only CREATE matters."""
+    """The operation. The host acts only on CREATE."""
     namespace: str = ""
     """The pod's namespace."""
     object: NewPod | None = None
@@ -141,9 +141,9 @@ class Denial(Record, frozen=True):
     """What the caller of the API server is told."""
 
     code: int
-    """429, which has drainers try again."""
+    """The status 429, which makes a drainer try again."""
     reason: str
-    """TooManyRequests."""
+    """The reason, which is always TooManyRequests."""
     message: str
     """What the eviction waits for."""
 
@@ -156,11 +156,11 @@ class AdmissionResponse(Record, frozen=True, omit_defaults=True):
     allowed: bool
     """It is false only for an eviction that the guard holds."""
     patch_type: Literal["JSONPatch"] | None = None
-    """Set if there is a patch."""
+    """The kind of the patch, if there is one."""
     patch: bytes | None = None
     """For the replacement of a steered move: a JSON patch that adds the gate."""
     status: Denial | None = None
-    """Set if it is not allowed."""
+    """Why the eviction is held, if it is not allowed."""
 
 
 class AdmissionAnswer(Record, frozen=True):
@@ -178,7 +178,7 @@ Review = TypeVar("Review", AdmissionReview, EvictionReview)
 
 
 async def read_review(request: web.Request, kind: type[Review]) -> tuple[Review, bytes]:
-    """Also returns the body, which a standby passes on."""
+    """Returns the decoded review, and the raw body for a standby to pass on."""
     try:
         body = await request.clone(client_max_size=MAX_REVIEW_BYTES).read()
         return msgspec.json.decode(body, type=kind), body
@@ -205,7 +205,7 @@ def answer_to(request: AdmissionRequest, *, gated: bool) -> bytes:
 
 
 def _gating(pod: NewPod) -> list[dict[str, Any]]:
-    """The label lets every replica watch these pods alone."""
+    """Returns the patch that adds the gate, and a label by which replicas watch gated pods."""
     steps: dict[str, Any] = {"/spec/schedulingGates": [Gate(STEERING)]}
     if pod.metadata.labels:
         steps["/metadata/labels/" + STEERING.replace("/", "~1")] = ""

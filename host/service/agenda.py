@@ -1,4 +1,4 @@
-"""Which runs are asked for, which strategies each of them has, and whose limits it spends."""
+"""Deciding which runs are queued, which strategies they run, and whose limits they use."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,9 +22,12 @@ from webhook_sdk.durations import parse_duration
 
 
 class Agenda:
-    """A tick has per-cycle limits of its own, all triggers between two ticks share a second set,
-    and all node events a third. An urgent strategy has a fresh set for each trigger or event. A
-    follow-up has what the run before it has left."""
+    """Turns ticks, triggers and changes in the cluster into runs.
+
+    A tick has per-cycle limits of its own. All triggers between two ticks share a second set, and
+    all node events a third. An urgent strategy has a fresh set for each trigger or event. A
+    follow-up has what the run before it has left.
+    """
 
     def __init__(self, queue: RunQueue, policies: PolicyFile, *, dry_run: bool) -> None:
         self._queue, self._policies, self._dry_run = queue, policies, dry_run
@@ -38,7 +41,7 @@ class Agenda:
         self._awaiting_run = {True: False, False: False}
 
     def start_afresh(self) -> None:
-        """After the lease was lost."""
+        """Forgets all follow-ups, because this replica has lost the Lease."""
         self.follow_ups, self._awaiting_run = FollowUps(), {True: False, False: False}
 
     def tick(self) -> None:
@@ -53,17 +56,17 @@ class Agenda:
         *,
         dry_run: bool,
     ) -> Run:
-        """For any thread. Raises QueueFullError."""
+        """Queues a run for an API call, from any thread. Raises QueueFullError."""
         urgent = any(s.is_urgent for _, s in self._turns() if s.name == body.strategy)
         order = Order("All", dry_run or self._dry_run, urgent, profile, body)
         return self._queue.submit("Trigger", order, waiter=waiter)
 
     def guard_has_work(self) -> None:
-        """For any thread."""
+        """Queues an urgent run for the evictions that the guard holds, from any thread."""
         self._queue.submit("Guard", Order("OpenMoves", urgent=True))
 
     def node_changed(self, old: NodeRecord | None, new: NodeRecord) -> None:
-        """For any thread."""
+        """Queues a run for the strategies that react to this change, from any thread."""
         reactive = self._policies.current.document.reactive
         awaited: dict[bool, set[NodeEvent]] = defaultdict(set)
         for event in events_between(old.view if old else None, new.view):
@@ -79,14 +82,17 @@ class Agenda:
             )
 
     def pod_changed(self, old: PodRecord, new: PodRecord) -> None:
-        """For any thread."""
+        """Queues a run if the pod has a new request to move, from any thread."""
         target = new.annotations.get(MOVE_TO)
         is_request = target and target != old.annotations.get(MOVE_TO)
         if is_request and any(step.serves_requests for _, step in self._turns()):
             self._queue.submit("MoveRequested", Order("Requests", self._dry_run))
 
     def follow_up(self, changes: set[str]) -> None:
-        """Open moves go on in a run that no strategy joins. A reloaded policy may end them."""
+        """Queues a run for the open moves or refused decisions that these changes let go on.
+
+        A reloaded policy also gets a run, since it may end the open moves.
+        """
         policy = self._policies.current
         if self.follow_ups.check(changes) or (self._policy_of_moves or policy) is not policy:
             self._policy_of_moves = None
@@ -103,13 +109,13 @@ class Agenda:
                 )
 
     def run_all_again(self, cause: str) -> None:
-        """As a follow-up, the run shares the limits of the one before."""
+        """Queues every strategy as a follow-up, which shares the limits of the run before."""
         for turn, _ in self._turns():
             self.follow_ups.make_due(turn)
         self._queue.submit(cause, Order("Due"))
 
     def begin(self, run: Run) -> Progress:
-        """When the run first starts."""
+        """Chooses the strategies and the limits of a run that starts for the first time."""
         order, steps = run.order, dict(self._turns())
         if order.scope == "Due":
             self._awaiting_run[order.urgent] = False
@@ -129,7 +135,7 @@ class Agenda:
         return Progress(turns, self._latest)
 
     def note(self, policy: Policy, ran: dict[Turn, Cause], result: CycleResult) -> None:
-        """After a cycle that could evict."""
+        """Remembers what a real cycle has left waiting, so that it can be followed up."""
         report, steps = result.report, dict(self._turns())
         # The built-in strategies read no cause, so one follow-up serves for all their events.
         plain = {turn: Cause() for turn in ran if turn in steps and steps[turn].is_built_in}

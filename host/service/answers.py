@@ -64,14 +64,14 @@ class RunList(Record, frozen=True, kw_only=True):
     """The runs that are kept."""
 
     runs: Sequence[RunSummary]
-    """The newest first."""
+    """The runs, the newest first."""
 
 
 class WebhookList(Record, frozen=True, kw_only=True):
     """The policy's webhooks."""
 
     webhooks: Sequence[WebhookHealth]
-    """In the policy's order."""
+    """The health of each webhook, in the policy's order."""
 
 
 class Status(Record, frozen=True, kw_only=True):
@@ -88,18 +88,18 @@ class Status(Record, frozen=True, kw_only=True):
     policy_errors: Sequence[str]
     """Why a newer policy is not in force. Empty if there is none."""
     paused: Pause | None
-    """Null unless evictions are paused."""
+    """The pause that is in force, or null if there is none."""
 
 
 class PauseState(Record, frozen=True, kw_only=True):
     """What holds after a call to pause or resume."""
 
     paused: Pause | None
-    """Null unless evictions are paused."""
+    """The pause that is in force, or null if there is none."""
 
 
 class Failure(Record, frozen=True, kw_only=True):
     """A call that was turned down, or could not be answered."""
 
     error: str
-    """Why, for people."""
+    """The cause, in words for people."""

@@ -37,7 +37,7 @@ from webhook_sdk.conform import suggest
 
 STATUS_PATIENCE_SECONDS = 1
 
-# Any replica takes these, so that they work while there is no leader.
+# Any replica serves these routes, so that they work while there is no leader.
 _WITHOUT_LEADER = (Route.PAUSE, Route.RESUME)
 _SWITCHES = {"": True, "true": True, "1": True, "false": False, "0": False}
 
@@ -45,7 +45,8 @@ _SWITCHES = {"": True, "true": True, "1": True, "false": False, "0": False}
 class Api:
     def __init__(self, worker: Worker, reviewer: Reviewer | None, peers: Peers) -> None:
         self._worker, self._reviewer, self._peers = worker, reviewer, peers
-        # By the run's ID, and whether its report is the cut one. Each lasts while it is being sent.
+        # The key is the run's ID, and whether the report is the shortened one. An entry lasts while
+        # it is being sent.
         self._encodings: WeakValueDictionary[tuple[str, bool], asyncio.Task[bytes]] = (
             WeakValueDictionary()
         )
@@ -60,9 +61,9 @@ class Api:
             Route.LIST_WEBHOOKS: self._webhooks,
             Route.GET_STATUS: self._status,
         }
-        return {route: self._guarded(route, handler) for route, handler in handlers.items()}
+        return {route: self._with_checks(route, handler) for route, handler in handlers.items()}
 
-    def _guarded(self, route: Route, handler: Handler) -> Handler:
+    def _with_checks(self, route: Route, handler: Handler) -> Handler:
         assert route.value.permission
         verb, resource = route.value.permission
 
@@ -87,7 +88,7 @@ class Api:
         return handle
 
     async def _check_caller(self, request: web.Request, verb: str, resource: str) -> str:
-        """Returns the caller's name."""
+        """Checks the caller's token and permission, and returns the caller's name."""
         if not self._reviewer:
             return "an unchecked API caller"
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
@@ -160,7 +161,7 @@ class Api:
 
     async def _status(self, request: web.Request) -> web.Response:
         worker, cache = self._worker, self._worker.cache
-        with suppress(TimeoutError):  # another replica may just have taken a pause
+        with suppress(TimeoutError):  # Another replica may just have stored a pause.
             await asyncio.wait_for(worker.pauses.refresh(), STATUS_PATIENCE_SECONDS)
         return _json(
             Status(
@@ -242,7 +243,7 @@ def _encode_with_report(run: Run, report: Report) -> bytes:
 
 
 async def _in_pieces(encoding: asyncio.Task[bytes]) -> AsyncIterator[bytes]:
-    """Given the whole at once, each connection would keep an encrypted copy of it."""
+    """Yields the body in pieces, or each connection would keep an encrypted copy of it all."""
     body = encoding.result()
     for start in range(0, len(body), PIECE_BYTES):
         yield body[start : start + PIECE_BYTES]

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from host.cycle.wakeup import Awaited, Wakeup
 from webhook_sdk import Cause
 
-# Of those that repeat the nodes or data of a trigger or an event. Older news may no longer hold.
+# These bound the follow-ups that repeat the nodes or data of a trigger or an event, which may be
+# out of date by then.
 MAX_WAITING, MAX_WAIT_SECONDS = 200, 2 * 3600
 
 # The names of a profile and of one of its strategies.
@@ -18,7 +19,7 @@ Turn = tuple[str, str]
 
 
 class _Subject(NamedTuple):
-    """A strategy's calls with different nodes or data are followed up apart."""
+    """The key of a follow-up. Calls with different nodes or data are followed up separately."""
 
     turn: Turn
     body: bytes
@@ -43,7 +44,7 @@ class FollowUps:
         self._due: dict[_Subject, Cause] = {}
 
     def note(self, wakeup: Wakeup, ran: Mapping[Turn, Cause]) -> None:
-        """After a run that could evict, in which these strategies `ran`."""
+        """Remembers what a real run of the strategies in `ran` has left waiting."""
         self._open_moves = wakeup.open_moves
         for turn, cause in ran.items():
             self._due.pop(subject := _Subject.of(turn, cause), None)
@@ -79,7 +80,7 @@ class FollowUps:
         return moves
 
     def due(self, among: Container[Turn]) -> dict[Turn, Cause]:
-        """For each strategy the oldest, since a run asks a strategy only once."""
+        """Returns each strategy's oldest due cause, since a run asks a strategy only once."""
         return {s.turn: cause for s, cause in reversed(self._due.items()) if s.turn in among}
 
     def take_due(self, among: Container[Turn]) -> dict[Turn, Cause]:

@@ -63,12 +63,15 @@ def advertisement(identity: str, url: str | None, fingerprint: str) -> dict[str,
 
 @lru_cache(maxsize=1)
 def _pin(digest: bytes) -> aiohttp.Fingerprint:
-    """aiohttp reuses a connection only for the same object."""
+    """Caches the fingerprint, since aiohttp reuses a connection only for the same object."""
     return aiohttp.Fingerprint(digest)
 
 
 def _leader(elector: Elector) -> Leader | None:
-    """Upstream keeps annotations when it takes the lease, so this one may be a former holder's."""
+    """Reads the leader's address from the Lease, unless a former holder has left it there.
+
+    Upstream's descheduler keeps the annotations when it takes the Lease.
+    """
     with suppress(KeyError, TypeError, ValueError, AttributeError, RecursionError):
         leader = json.loads(elector.lease["metadata"]["annotations"][ANNOTATION])
         url, digest = urlsplit(leader["url"]), bytes.fromhex(leader["sha256"])
@@ -86,7 +89,7 @@ async def forward(
     authorization: str | None,
     body: bytes | None,
 ) -> web.StreamResponse:
-    """Raises ClusterError."""
+    """Passes an API call on to the leader, and relays its answer. Raises ClusterError."""
     headers = {"Authorization": authorization} if authorization else {}
     async with _calling_leader(peers, elector, request, headers, body) as response:
         return await _relay(response, request)
@@ -95,7 +98,7 @@ async def forward(
 async def ask_leader(
     peers: Peers, elector: Elector, request: web.Request, body: bytes, seconds: float
 ) -> bytes:
-    """The body of its answer. Raises ClusterError."""
+    """Passes a review on to the leader, and returns its answer's body. Raises ClusterError."""
     try:
         async with (
             asyncio.timeout(seconds),
@@ -151,7 +154,7 @@ async def _calling_leader(
 
 
 async def _relay(response: aiohttp.ClientResponse, request: web.Request) -> web.StreamResponse:
-    """Piece by piece, so that the standby holds no copy of a report for each caller."""
+    """Streams the answer, so that the standby holds no copy of a report for each caller."""
     kept = {name: response.headers[name] for name in _KEPT if name in response.headers}
     relayed = web.StreamResponse(status=response.status, headers=kept)
     try:

@@ -46,7 +46,7 @@ from host.threads import answer_promptly
 from webhook_sdk import Cause, Node, Pod
 from webhook_sdk.durations import parse_duration
 
-# A call waits so long for a run, and as long for a node. Then the other tool has to ask again.
+# A call waits this long for a run, and as long for a node. Then the other tool has to ask again.
 PATIENCE_SECONDS = 1
 LEADER_SECONDS = 3
 NODE_READ_FACTOR = 4
@@ -58,14 +58,15 @@ class Host(NamedTuple):
     """What the guard needs of the service."""
 
     policy: Callable[[], Policy]
-    # None while this replica may not move pods: as a standby, in a dry run, or during a pause.
+    # This returns None while this replica may not move pods: as a standby, in a dry run, or during
+    # a pause.
     cache: Callable[[], Cache | None]
     start_run: Callable[[], object]
     count_answer: Callable[[str], None]
 
 
 class Guard:
-    """Use it on the event loop only."""
+    """Answers the API server's reviews of evictions. Use it on the event loop only."""
 
     def __init__(
         self, client: ApiClient, elector: Elector | None, peers: Peers, host: Host
@@ -81,7 +82,8 @@ class Guard:
     async def admit(self, request: web.Request) -> web.Response:
         review, body = await read_review(request, EvictionReview)
         if self._elector and self._elector.term is None:
-            with suppress(ClusterError):  # with no leader, nobody would move the pod
+            # Without a leader nobody would move the pod, so the eviction is allowed.
+            with suppress(ClusterError):
                 answer = await ask_leader(self._peers, self._elector, request, body, LEADER_SECONDS)
                 return json_response(answer)
         return json_response(
@@ -94,7 +96,7 @@ class Guard:
         events: Iterable[Delayed | GaveUp],
         open_moves: Mapping[str, MoveRecord],
     ) -> list[tuple[Asked, Eviction]]:
-        """Returns the evictions that were held until their deadline, and are on no record yet."""
+        """Takes in a run's results. Returns the overdue evictions that have no PodMove yet."""
         self.evictions.note_run(cause, events, open_moves)
         overdue = self.evictions.take_overdue()
         self.evictions.forget_all_but(self._is_still_to_go)
@@ -103,7 +105,10 @@ class Guard:
         return overdue
 
     def wait_for_successor(self) -> None:
-        """Call it from any thread, once the Lease is free. A drainer waits for this pod to end."""
+        """Delays the exit of a drained leader, so that the drainer waits for a successor too.
+
+        Call it once the Lease has been released, from any thread.
+        """
         if self._is_drained:
             log.info("waiting %d s, so that a successor guards the next drain", SUCCESSION_SECONDS)
             time.sleep(SUCCESSION_SECONDS)
@@ -151,7 +156,10 @@ class Guard:
                 await asyncio.wait_for(asked.decided.wait(), PATIENCE_SECONDS)
 
     async def _draining_node(self, cache: Cache, name: str) -> Node | None:
-        """A drainer evicts just after it has marked the node, so the watch may lack the mark."""
+        """Returns the node if it is draining, and asks the API server if the cache says no.
+
+        A drainer evicts just after it has marked the node, so the watch may not show the mark yet.
+        """
         if (node := cache.node_named(name)) is None or is_draining(node):
             return node
         if name not in self._node_reads:
@@ -192,7 +200,8 @@ def _may_need_help(record: PodRecord, eviction: EvictionRequest, policy: Policy)
     # KubeVirt answers the eviction by itself, and a migration ends with the host's own eviction.
     if REQUEST_EVICT_ONLY in record.annotations or policy.migration_for(pod):
         return False
-    # Another host, such as the command `drain`, knows all that this one does but its handovers.
+    # Another host, such as the command `drain`, moves pods as safely as this one, except that it
+    # lacks this one's handovers.
     if signature := (body.metadata.annotations or {}).get(EVICTED_BY):
         is_own = signature == signature_of(policy.document.safety.ledger)
         return not is_own and bool(policy.handover_for(pod))

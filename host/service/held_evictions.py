@@ -18,9 +18,9 @@ REMEMBER_SECONDS = 15 * 60
 # A tool asks for all the pods of a node within this time.
 ARRIVAL_SECONDS = 3
 
-# Unhelped: the host can do nothing for the pod. That is asked anew for each eviction, and Failed
-# is not. Overdue: the eviction has been held for as long as its tool allows. Last: the host's own
-# pod waits for the others.
+# Unhelped: the host can do nothing for the pod, and decides again at its next eviction. Failed: its
+# move failed, and is not tried again. Overdue: the eviction has been held for as long as its tool
+# allows. Last: the host's own pod waits for the others.
 Verdict = Literal["Undecided", "Held", "Last", "Permitted", "Unhelped", "Failed", "Overdue"]
 
 _STAGES = {
@@ -41,7 +41,7 @@ class Asked:
     decided: asyncio.Event = field(default_factory=asyncio.Event)
     # Its move as the strategy proposed it, for as long as that has not begun.
     delayed: Eviction | None = None
-    # An eviction has had the verdict Unhelped.
+    # An eviction has been let through as Unhelped, so the next one needs a new verdict.
     is_spent: bool = False
 
     def decide(self, verdict: Verdict, message: str = "") -> None:
@@ -54,7 +54,7 @@ class Asked:
 
 
 class HeldEvictions:
-    """Use it on the event loop only. It has at most one entry for each pod on a draining node."""
+    """Keeps one entry for each pod that a tool asks to evict. Change it on the event loop only."""
 
     def __init__(self) -> None:
         self._asked: dict[str, Asked] = {}
@@ -72,7 +72,7 @@ class HeldEvictions:
         return asked
 
     def keep_for_last(self, own: Asked, deadline: float) -> None:
-        """Between two leaders nothing is held, so the leader's pod waits for all the others."""
+        """Holds the leader's own pod until the others have gone. No guard runs between leaders."""
         now = time.time()
         has_others = any(asked is not own for asked in self.held())
         if now < deadline and (has_others or now < own.first_call + ARRIVAL_SECONDS):
@@ -81,13 +81,17 @@ class HeldEvictions:
             own.reopen()
 
     def held(self) -> list[Asked]:
-        """For any thread."""
+        """Returns the evictions that are held and still asked for. Any thread may call this."""
         since = time.time() - ASKING_SECONDS
         asked = list(self._asked.values())
         return [a for a in asked if a.verdict in ("Undecided", "Held") and a.last_call > since]
 
     def cause(self) -> Cause | None:
-        """For any thread. Pods get their turn in the order in which they were first asked for."""
+        """Returns the cause for the guard's strategy, with the pods in the order of their first
+        call.
+
+        Any thread may call this.
+        """
         if not (pods := [asked.pod for asked in self.held()]):
             return None
         nodes = tuple(sorted({pod.node for pod in pods}))
@@ -97,7 +101,7 @@ class HeldEvictions:
         self._asked = {uid: asked for uid, asked in self._asked.items() if is_current(asked.pod)}
 
     def take_overdue(self) -> list[tuple[Asked, Eviction]]:
-        """Those whose move never began, so that no method has put them on record."""
+        """Returns, once, the overdue evictions whose move never began and so has no PodMove."""
         found = [
             (a, a.delayed) for a in self._asked.values() if a.verdict == "Overdue" and a.delayed
         ]
@@ -111,7 +115,10 @@ class HeldEvictions:
         events: Iterable[Delayed | GaveUp],
         open_moves: Mapping[str, MoveRecord],
     ) -> None:
-        """After a run that was given the `cause`. One that has failed has no events or moves."""
+        """Updates the verdicts after a run with this `cause`.
+
+        A failed run has no events or moves.
+        """
         # Where a move is given up, that outweighs any delay of the next attempt.
         latest = {_uid_of(e): e for e in sorted(events, key=lambda e: isinstance(e, GaveUp))}
         considered = set(cause.data["pods"]) if cause else set()

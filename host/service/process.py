@@ -27,7 +27,7 @@ from webhook_sdk.durations import parse_duration
 def run_once(
     cluster: Cluster, policy: Policy, serving: Serving, metrics: Metrics, *, dry_run: bool
 ) -> Report:
-    """Upstream's Jobs have a liveness probe too, so the port is served meanwhile."""
+    """Runs one cycle. The port is served meanwhile, since upstream's Jobs have a probe."""
     metrics.policy = lambda: policy
     with ExitStack() as stack:
         if serving.port:

@@ -17,7 +17,7 @@ from host.service.runs import NO_TRIGGER, Order, Run
 KEPT_RUNS = 20
 KEPT_ENTRIES = 1000
 LONGEST_DEBOUNCE = 10
-# Triggers with different bodies are never merged, so only so many runs may wait.
+# Triggers with different bodies are never merged, so the number of waiting runs needs a bound.
 MAX_WAITING = 200
 # After so many urgent runs in a row, an ordinary one that is waiting gets a turn.
 MAX_URGENT_IN_A_ROW = 20
@@ -28,7 +28,7 @@ class QueueFullError(Exception):
 
 
 class RunQueue:
-    """Safe for any thread."""
+    """Holds the waiting runs and the latest ones. Any thread may use it."""
 
     def __init__(self, min_gap: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._min_gap, self._clock = min_gap, clock
@@ -46,7 +46,10 @@ class RunQueue:
         debounce: float = 0,
         waiter: Future[Report | None] | None = None,
     ) -> Run:
-        """Raises QueueFullError, but only for a trigger with a body."""
+        """Queues a run, or merges it into an equal one that is waiting.
+
+        Raises QueueFullError, but only for a trigger with a body.
+        """
         with self._changed:
             now, unbegun = self._clock(), (run for run in self._waiting if not run.progress)
             if (run := next((run for run in unbegun if run.order == order), None)) is None:
@@ -87,13 +90,13 @@ class RunQueue:
         run.state, run.times = "Running", {"started_at": datetime.now(UTC), **run.times}
 
     def put_back(self, run: Run) -> None:
-        """A run that has made way goes on before the other ordinary ones."""
+        """Requeues a run that has made way for an urgent one, ahead of the other ordinary runs."""
         with self._changed:
             self._started.remove(run)
             self._waiting.insert(0, run)
 
     def finish(self, run: Run, result: Report | str) -> None:
-        """`result` is the report, or why there is none."""
+        """Ends the run and wakes those who wait. `result` is its report, or why there is none."""
         report = result if isinstance(result, Report) else None
         with self._changed:
             if run.order.is_paced:
@@ -110,7 +113,8 @@ class RunQueue:
             for earlier in self._started if report and not run.order.dry_run else ():
                 if report and earlier.report and not earlier.order.dry_run:
                     earlier.report.note_landings(report)
-            # Many of these only look, and they must not push the others out of the list.
+            # Many runs for open moves change nothing, and they must not push the others out of the
+            # list.
             only_looked = report and report.is_idle and run.order.scope == "OpenMoves"
             if only_looked and run in self._started:
                 self._started.remove(run)
@@ -126,7 +130,7 @@ class RunQueue:
             self.finish(run, why)
 
     def runs(self) -> list[Run]:
-        """The newest first."""
+        """Returns the kept and the waiting runs, the newest first."""
         with self._changed:
             return [*self._started, *self._waiting][::-1]
 

@@ -55,7 +55,10 @@ class Replicas:
         self._failure, self._known_until = "", float("-inf")
 
     async def why_not(self, leader: Leader) -> str | None:
-        """None for a replica. The caller must still pin the certificate in its handshake."""
+        """Says why the leader is not known to be a replica, or returns None if it is one.
+
+        The caller must still pin the certificate in its handshake.
+        """
         # Only a holder of this process's private key can complete that handshake.
         if leader.certificate_digest.hex() == self._fingerprint():
             return None
@@ -75,7 +78,7 @@ class Replicas:
         return f"it has another certificate, and {cause}"
 
     async def _pod_addresses(self) -> set[IPv4Address | IPv6Address]:
-        """Of the pods that run as this process does, and so have its permissions already."""
+        """Returns the addresses of the pods with this service account, which have its rights."""
         match (await own_name(self._client)).split(":"):
             case ["system", "serviceaccount", namespace, account]:
                 path = f"/api/v1/namespaces/{quote(namespace, safe='')}/pods"

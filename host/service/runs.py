@@ -14,9 +14,9 @@ from host.service.follow_ups import Turn
 from host.service.slow_calls import SlowCalls
 from webhook_sdk import Cause
 
-# All: every strategy that its profile and trigger allow. Nodes: those that subscribe to its events.
-# Due: those whose follow-up is due. Requests: those that serve requests to move a pod. OpenMoves:
-# none, but for the guard's, which joins every run that may evict.
+# A scope says which strategies run. All: every one that the run's profile and trigger allow. Nodes:
+# those that subscribe to its events. Due: those whose follow-up is due. Requests: those that serve
+# requests to move a pod. OpenMoves: none. The guard's strategy joins every run that may evict.
 Scope = Literal["All", "Nodes", "Due", "Requests", "OpenMoves"]
 
 NO_TRIGGER = Trigger()
@@ -60,7 +60,7 @@ class Run:
     queued: float
     not_before: float = 0
     causes: set[str] = field(default_factory=set)
-    # By the name of the node.
+    # The keys are node names.
     events: dict[str, set[NodeEvent]] = field(default_factory=dict)
     progress: Progress | None = None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))

@@ -26,13 +26,13 @@ class _Call(NamedTuple):
 
 
 class SlowCalls:
-    """For one run. A call goes on while the run makes way, and its reply is used afterwards."""
+    """Keeps one run's calls going while it makes way, so that their replies are not lost."""
 
     def __init__(self) -> None:
         self._left: dict[tuple[Step, str], _Call] = {}
 
     def around(self, caller: Caller, must_yield: Callable[[], bool], max_age: float) -> Caller:
-        """A reply is not used if its request is more than `max_age` seconds old."""
+        """Wraps a caller so that it yields. A reply over `max_age` seconds old is not used."""
         return _YieldingCaller(caller, must_yield, max_age, self._left)
 
 
@@ -44,8 +44,9 @@ class _YieldingCaller:
     left: dict[tuple[Step, str], _Call]
 
     def call(self, step: Step, requests: Sequence[Request], kind: type[Reply]) -> list[Reply]:
-        """Raises StrategyError or PreemptedError."""
-        if not issubclass(kind, StrategyResponse | RankResponse):  # others are part of a move
+        """Returns the replies. Raises PreemptedError for an urgent run, or StrategyError."""
+        # Any other call is part of a move, and is not interrupted.
+        if not issubclass(kind, StrategyResponse | RankResponse):
             return self.caller.call(step, requests, kind)
         key = step, requests[0].profile
         if key in self.left:
@@ -53,7 +54,7 @@ class _YieldingCaller:
             is_recent = time.monotonic() - call.began < self.max_age
             if is_recent and _still_answers(call, requests):
                 return call.replies.result()
-        context = contextvars.copy_context()  # it holds the span of the trace
+        context = contextvars.copy_context()  # The context holds the span of the trace.
         replies = in_daemon_thread(lambda: context.run(self.caller.call, step, requests, kind))
         self.left[key] = _Call(requests, replies, time.monotonic())
         return self._finished(key).replies.result()
@@ -67,7 +68,11 @@ class _YieldingCaller:
 
 
 def _still_answers(call: _Call, requests: Sequence[Request]) -> bool:
-    """The last check compares a pod's node with the new snapshot, and would miss a change."""
+    """Whether a reply from before the interruption can be used for these requests.
+
+    The last check compares a pod's node with the new snapshot, so it would miss a change from
+    before that.
+    """
     if len(requests) != len(call.requests):
         return False
     return all(map(_has_same_nodes, call.requests, requests, _replies_of(call)))

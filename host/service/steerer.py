@@ -48,7 +48,8 @@ class Steerer(Steering):
         super().__init__()
         self._client, self._elector, self._peers = client, elector, peers
         self.probe = WebhookProbe(client)
-        # By the controller's UID and then the original's. The worker's thread changes these two.
+        # The moves are keyed by the controller's UID, and then by the original's. The worker's
+        # thread changes both maps.
         self._expected: dict[str, dict[str, MoveRecord]] = {}
         self._owner_of: dict[str, str] = {}
         self._store, self._releases = Store(), dict[str, asyncio.Task[None]]()
@@ -58,7 +59,7 @@ class Steerer(Steering):
         return len(self._releases)
 
     def expect(self, uid: str, record: MoveRecord | None) -> None:
-        """Expects one replacement of that pod, however often it is told; with None, no longer."""
+        """Expects one replacement of the pod `uid`, or stops expecting it if `record` is None."""
         if record is None:
             owner = self._owner_of.pop(uid, "")
             self._expected.get(owner, {}).pop(uid, None)
@@ -72,13 +73,17 @@ class Steerer(Steering):
         self._expected, self._owner_of = {}, {}
 
     async def admit(self, request: web.Request) -> web.Response:
-        """Anyone may call it, so it changes no move, and its answer names no node or pod."""
+        """Gates a new pod that an open move expects.
+
+        Anyone may call this route, so a call changes no move, and the answer names no node or pod.
+        """
         whole, body = await read_review(request, AdmissionReview)
         review = whole.request
         pod = review.object if review.operation == "CREATE" else None
         owner = pod and not pod.spec.node_name and pod.metadata.controller
         if owner and self._elector and self._elector.term is None:
-            with suppress(ClusterError):  # with no leader, nobody has a node for it
+            # Without a leader nobody has a node for the pod, so it is not gated.
+            with suppress(ClusterError):
                 return json_response(
                     await ask_leader(self._peers, self._elector, request, body, LEADER_SECONDS)
                 )
@@ -91,7 +96,7 @@ class Steerer(Steering):
         return json_response(answer_to(review, gated=move is not None and not foreign))
 
     async def run(self, wanted: Callable[[], bool]) -> None:
-        """Once it has begun it never stops, so that turning steering off strands no pod."""
+        """Watches gated pods once steering is on. It never stops, so that no pod is stranded."""
         while not wanted():  # noqa: ASYNC110 - another thread reloads the policy
             await asyncio.sleep(0.2)
         answer_promptly()
@@ -99,10 +104,11 @@ class Steerer(Steering):
         await watch.run()
 
     async def finish(self) -> None:
-        """Before the process ends, so that it leaves no pod at the gate."""
+        """Ungates the pods that are still waiting, before the process ends."""
         if self._owner_of or self._releases:
             self.forget_all()
-            await asyncio.sleep(RETRY_SECONDS)  # a pod that was just gated is still on its way
+            # A pod that was just gated may not have reached the watch yet.
+            await asyncio.sleep(RETRY_SECONDS)
         if self._releases:
             await asyncio.wait(self._releases.values(), timeout=2 * PATIENCE_SECONDS)
 
@@ -125,7 +131,10 @@ class Steerer(Steering):
         task.add_done_callback(lambda _: self._releases.pop(pod.uid))
 
     async def _release(self, pod: PodName, move: MoveRecord | None) -> None:
-        """These requests skip the rate limit, since each follows an eviction that waited for it."""
+        """Nominates the pod if a move expects it, and ungates it.
+
+        The requests skip the rate limit, since each follows an eviction that waited for it.
+        """
         with surviving("steering a pod"):
             await (self._nominate(pod, move) if move else asyncio.sleep(PATIENCE_SECONDS))
             delay = RETRY_SECONDS

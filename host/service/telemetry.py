@@ -19,7 +19,8 @@ class Telemetry(Observer):
         self.metrics, self._tracer, self._dry_run = Metrics(), None, dry_run
         if not tracing.endpoint:
             return
-        # As upstream, a failure to set up tracing never keeps the host from running.
+        # As in upstream's descheduler, a failure to set up tracing never keeps the host from
+        # running.
         try:
             from host.service.tracing import Tracer
 
@@ -56,7 +57,7 @@ class Telemetry(Observer):
             self.metrics.note_change()
 
     def reported(self, report: Report, snapshot: Snapshot) -> None:
-        """A triggered dry run must not pass for evictions. Under --dry-run, as upstream, all do."""
+        """Counts the report, unless it is of a triggered dry run. --dry-run counts, as upstream."""
         if self._dry_run or not report.dry_run:
             self.metrics.count(report, snapshot)
 

@@ -17,7 +17,7 @@ from host.errors import ClusterError
 from host.kube.client import ApiClient, explain
 
 TRUSTED_SECONDS = 5
-# For so long after a start, a failure most likely means that the Service has no endpoint yet.
+# For this long after a start, a failure most likely means that the Service has no endpoint yet.
 STARTING_SECONDS = 10
 STARTING_RETRY_SECONDS = 0.5
 TIMEOUT = 5
@@ -47,7 +47,7 @@ class WebhookProbe:
 
     @property
     def is_due(self) -> bool:
-        """A failure can take seconds, so not every run waits for one."""
+        """Whether to probe again. A failure can take seconds, so not every run probes."""
         retry = STARTING_RETRY_SECONDS if self.is_starting else RETRY_SECONDS
         age = time.monotonic() - self._tried_at
         return age > (retry if self.why_unreached else TRUSTED_SECONDS)
@@ -56,7 +56,7 @@ class WebhookProbe:
         self._was_called |= pod_name == self._awaited
 
     async def attempt(self, namespaces: Iterable[str]) -> None:
-        """A fault may be one namespace's, so the others take turns as a second choice."""
+        """Probes once. A fault may be one namespace's, so a failure is retried in another."""
         self.starting_until = min(self.starting_until, time.monotonic() + STARTING_SECONDS)
         others = sorted(set(namespaces).difference(SYSTEM_NAMESPACES, [self._namespace]))
         self._awaited, self._was_called = f"{_NAME}-{uuid.uuid4().hex}", False
@@ -66,7 +66,7 @@ class WebhookProbe:
             self._namespace = other if self._was_called else self._namespace
         self._tried_at = time.monotonic()
         self._failures += not self._was_called
-        if self._was_called:  # it does not matter if a later stage has refused the pod
+        if self._was_called:  # It does not matter if a later stage has refused the pod.
             self.why_unreached = None
         elif self._tried_at < self.starting_until and not refusal:
             self.why_unreached = f"{_OFF}, which can take some seconds after a start"
@@ -74,7 +74,7 @@ class WebhookProbe:
             self.why_unreached = f"{_OFF}: {refusal.replace(self._awaited, _NAME) or _NOT_CALLED}"
 
     async def _create(self, namespace: str) -> str:
-        """Returns why the API server has refused, if it has."""
+        """Creates the probe pod as a dry run. Returns the API server's refusal, if any."""
         path, pod = f"/api/v1/namespaces/{quote(namespace)}/pods", _pod_named(self._awaited)
         try:
             answer = await self._client.send(

@@ -15,7 +15,7 @@ from webhook_sdk.selectors import parse_selector
 
 
 def chosen_nodes(snapshot: Snapshot, names: Sequence[str], selector: str) -> list[str]:
-    """Raises InputError."""
+    """Returns the nodes that the names or the selector pick. Raises InputError if none."""
     known = [node.name for node in snapshot.nodes]
     if unknown := sorted(set(names) - set(known)):
         raise InputError(*(_no_such_node(name, known) for name in unknown))
@@ -38,7 +38,7 @@ def unreadable_kinds(policy: Policy, snapshot: Snapshot) -> list[str]:
 
 
 def permissions(policy: Policy, snapshot: Snapshot, nodes: Collection[str]) -> Iterator[Permission]:
-    """Beyond the lists that have been read."""
+    """Yields the permissions that the drain needs, apart from `list`, which it has used."""
     for kind in kinds_needed_to_drain(policy):
         yield Permission("watch", resource_name(kind))
     yield from (Permission(verb, "nodes") for verb in ("get", "patch"))

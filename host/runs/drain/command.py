@@ -20,7 +20,10 @@ from host.runs.scene import Scene
 
 
 def ledger_for(names: Sequence[str], selector: str) -> str:
-    """The same command finds its ledger again, and drains of other nodes can run beside it."""
+    """Names the drain's ledger after the nodes that were asked for.
+
+    The same command then finds its ledger again, and drains of other nodes can run beside it.
+    """
     digest = hashlib.sha256(" ".join([selector, *sorted(set(names))]).encode()).hexdigest()
     return f"kube-system/descheduler-host-drain-{digest[:10]}"
 
@@ -35,7 +38,10 @@ def drain(
     dry_run: bool,
     deadline: float,
 ) -> DrainStatus:
-    """`deadline` is a monotonic time. Raises HostError or StoppedError before any pod has moved."""
+    """Drains the nodes until the monotonic time `deadline`, and returns how that ended.
+
+    It raises HostError or StoppedError only before any pod has moved.
+    """
     run = cluster.transports.network.run
     watcher.connected(context := run(cluster.client.describe_context()))
     snapshot = cluster.read(kinds_needed(policy))
@@ -66,7 +72,7 @@ def drain(
 def surveyed(
     scene: Scene, nodes: Sequence[str], context: str, warnings: Sequence[str], *, dry_run: bool
 ) -> tuple[DrainStatus, Verdicts]:
-    """How a drain of these nodes would go. It needs no cluster."""
+    """Predicts how a drain of these nodes would go, from the snapshot alone."""
     snapshot, verdicts = scene.snapshot, Survey(scene).of(nodes)
     unready = [name for name in nodes if name not in snapshot.ready_nodes]
     status = DrainStatus(

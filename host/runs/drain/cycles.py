@@ -31,14 +31,15 @@ from webhook_sdk import Cause
 # The status of a budget or a quota lags behind the pods, so a blocker is looked at twice.
 SETTLING_SECONDS = 1
 LONGEST_WAIT = 1
-# For so long, a ledger that cannot be used is tried again, and so is undoing the open moves.
-PATIENCE_SECONDS = 30
-# After so long, the cache shows whether an eviction that went unanswered has taken place.
+# A drain retries a ledger that it cannot use for this long, and likewise the undoing of its open
+# moves.
+RETRY_FOR_SECONDS = 30
+# After this long, the cache shows whether an eviction that went unanswered has taken place.
 DOUBT_SECONDS = 5
 
 
 class _StoppedEarlyError(Exception):
-    """Its argument says why."""
+    """The drain cannot go on. The message is the reason that the user is shown."""
 
 
 class Cycles:
@@ -63,7 +64,7 @@ class Cycles:
         self._deadline, self._ledger_worked_at = math.inf, time.monotonic()
 
     def why_paused(self) -> str | None:
-        """A pause of the service whose policy the drain was given. Raises ClusterError."""
+        """Describes a pause of the service whose policy the drain uses. Raises ClusterError."""
         [drain] = self._policy.drains.values()
         if not drain.service_ledger:
             return None
@@ -71,19 +72,19 @@ class Cycles:
         return f"evictions are {pause}" if (pause := self._network.run(switch.read())) else None
 
     def run(self, blockers: Mapping[str, Blocker], deadline: float) -> DrainStatus:
-        """The nodes have been cordoned."""
+        """Empties the nodes, which must be cordoned already, and returns the final status."""
         self._blockers, self._deadline = blockers, deadline
         with closing(self._cache):
             try:
                 outcome, message = self._until_done(), ""
             except (_StoppedEarlyError, ClusterError, StoppedError) as error:
                 outcome, message = "Stopped", str(error) or "it was interrupted"
-            if CONFLICT in message:  # the open moves are now the other drain's
-                return self._described(outcome, "another drain of the same nodes is running")
-            left = self._wind_down(interrupted=outcome == "Stopped")
+            if CONFLICT in message:  # The open moves now belong to the other drain.
+                return self._status_with(outcome, "another drain of the same nodes is running")
+            left = self._finish(interrupted=outcome == "Stopped")
         if left and outcome == "Drained":
             outcome = "Blocked"
-        return self._described(outcome, "; ".join(filter(None, (message, left))))
+        return self._status_with(outcome, "; ".join(filter(None, (message, left))))
 
     def _until_done(self) -> DrainOutcome:
         blocked_since = math.inf
@@ -99,7 +100,7 @@ class Cycles:
                 return "Blocked"
             else:
                 blocked_since = min(blocked_since, time.monotonic())
-            self._watcher.progressed(self._described("Draining", self._awaited_handovers()))
+            self._watcher.progressed(self._status_with("Draining", self._awaited_handovers()))
             self._wait()
 
     def _cycle(self, policy: Policy) -> Report:
@@ -110,7 +111,7 @@ class Cycles:
         tally.observe(self._snapshot, (move for move in moves if move.stage == "Unverified"))
         nodes = () if self._uncordoned() else tuple(self._nodes)
         cause = Cause(kind="Trigger", nodes=nodes, data={"except": tally.left_alone()})
-        extent = Extent(cause_of=lambda profile, step: cause, listen=self._listen)
+        extent = Extent(cause_of=lambda profile, step: cause, listen=self._note_event)
         scene = self._cluster.scene(policy, self._snapshot, extent=extent)
         result, fault = self._cluster.evicting_cycle(
             scene, lambda: self._why_too_late() or cache.why_stale(policy) or too_old(), cache
@@ -123,7 +124,7 @@ class Cycles:
         self._warnings = [*filter(None, [fault]), *notices]
         return report
 
-    def _listen(self, event: Event) -> None:
+    def _note_event(self, event: Event) -> None:
         self._tally.note(event)
         self._watcher.happened(event)
 
@@ -141,7 +142,7 @@ class Cycles:
         fault = next((error.message for error in report.errors if not error.strategy), None)
         if fault is None:
             self._ledger_worked_at = time.monotonic()
-        elif CONFLICT in fault or time.monotonic() > self._ledger_worked_at + PATIENCE_SECONDS:
+        elif CONFLICT in fault or time.monotonic() > self._ledger_worked_at + RETRY_FOR_SECONDS:
             raise _StoppedEarlyError(fault)
         if uncordoned := self._uncordoned():
             raise _StoppedEarlyError(f"someone has uncordoned {uncordoned[0]}")
@@ -152,7 +153,7 @@ class Cycles:
                 raise _StoppedEarlyError(pause)
 
     def _busy_moves(self) -> list[MoveRecord]:
-        """Evacuations that others have begun elsewhere are none of the drain's business."""
+        """Returns the open moves off the drained nodes that are still worth waiting for."""
         return [
             move
             for move in self._open_moves.values()
@@ -186,12 +187,16 @@ class Cycles:
             if has_changed or time.time() >= until or self._network.stop.requested:
                 return
 
-    def _wind_down(self, *, interrupted: bool) -> str:
-        """Without its strategy, a cycle undoes the open moves. Returns what stays open."""
+    def _finish(self, *, interrupted: bool) -> str:
+        """Undoes the open moves if the drain was interrupted, and deletes its ledger.
+
+        A cycle whose policy lacks the strategy does the undoing. The result describes what stays
+        open.
+        """
         # A second signal ends the process, so the first must not stop the undoing.
         self._network.stop.requested, self._deadline = False, math.inf
         idle = replace(self._policy, profiles=(replace(self._policy.profiles[0], deschedule=()),))
-        give_up = time.monotonic() + PATIENCE_SECONDS
+        give_up = time.monotonic() + RETRY_FOR_SECONDS
         try:
             while interrupted and time.monotonic() < give_up:
                 report = self._cycle(idle)
@@ -205,14 +210,14 @@ class Cycles:
                 named = "".join(f" ({m.eviction.label} is {m.stage})" for m in stay_open[:1])
                 return f"some moves are still open{named}; run the same command again to end them"
             key = self._policy.document.safety.ledger_key
-            with suppress(ClusterError):  # an empty ledger does no harm
+            with suppress(ClusterError):  # An empty ledger does no harm.
                 self._network.run(remove_ledger(self._cluster.client, key, dry=False))
         except ClusterError as error:
             return f"open moves may be left, so run the same command again: {error}"
         return ""
 
-    def _described(self, outcome: DrainOutcome, message: str) -> DrainStatus:
-        # A pod that was a blocker at first may be moving by now.
+    def _status_with(self, outcome: DrainOutcome, message: str) -> DrainStatus:
+        # Builds the status. A pod that was a blocker at first may be moving by now.
         blockers = {uid: b for uid, b in self._blockers.items() if uid not in self._open_moves}
         nodes = self._tally.statuses(self._tally.blockers() | blockers, self._open_moves)
         warnings = list(dict.fromkeys([*self._status.warnings, *self._warnings]))

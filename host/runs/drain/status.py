@@ -49,12 +49,12 @@ class DrainStatus(Record, frozen=True, kw_only=True):
 
 
 class Watcher(Protocol):
-    """Whoever shows the drain to the user."""
+    """Shows the drain's progress to the user."""
 
     def connected(self, context: str) -> None: ...
 
     def surveyed(self, status: DrainStatus) -> None:
-        """Before anything is changed."""
+        """Shows the blockers and the planned moves, before anything is changed."""
 
     def happened(self, event: Event) -> None: ...
 

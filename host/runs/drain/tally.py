@@ -15,7 +15,7 @@ from host.cycle.workloads import Workloads
 from host.runs.blockers import Blocker, blocker, blocker_for
 from host.runs.drain.status import NodeStatus, PodStatus
 
-# After an answer of the API server, the same eviction is not sent again for so long.
+# An eviction that the API server has refused is not sent again for this long.
 RESEND_SECONDS = 2
 
 _NO_OBSTACLES = *GONE_CODES, Code.OUTCOME_UNKNOWN, Code.CALLED_OFF
@@ -51,7 +51,7 @@ class Tally:
         self.pods: list[PodRecord] = []
 
     def observe(self, snapshot: Snapshot, unverified: Iterable[MoveRecord]) -> None:
-        """Before each cycle."""
+        """Takes in the snapshot that the next cycle will use."""
         self._workloads, self.pods = Workloads(snapshot), self._on_nodes(snapshot)
         now = time.monotonic()
         self._refusals = {uid: r for uid, r in self._refusals.items() if r.until > now}
@@ -84,7 +84,7 @@ class Tally:
         return [*self._refusals, *(pod.uid for pod in failed)]
 
     def blockers(self) -> dict[str, Blocker]:
-        """By UID, those that only trying has shown."""
+        """Returns the blockers that showed only when their move was tried, by UID."""
         found = {}
         for pod in (r.view for r in self.pods if not r.view.terminating):
             refused = refusal.refused if (refusal := self._refusals.get(pod.uid)) else None
@@ -125,7 +125,11 @@ class Tally:
         )
 
     def _on_nodes(self, snapshot: Snapshot) -> list[PodRecord]:
-        """A node that is not ready never confirms that an evicted pod has stopped."""
+        """Returns the pods that are still to leave.
+
+        Terminating pods on a node that is not ready are left out, since the node never confirms
+        that they have stopped.
+        """
         return [
             record
             for record in snapshot.table.on_nodes(self._nodes)

@@ -26,7 +26,8 @@ from host.runs.inspection.waste import find_waste
 from host.runs.pins import Pins
 from host.runs.scene import Scene
 
-# The ledger holds about twice as many, and a search ends about there too.
+# A plan with this many moves may have been cut off: the ledger holds about twice as many, and a
+# search ends at about that size too.
 _MANY_MOVES = 500
 _NO_GAIN = Gain(nodes=[], cpus=0, gpus=0, pending_pods=[])
 
@@ -39,7 +40,10 @@ class Inspected(NamedTuple):
 
 
 def inspect(draining: Scene, trial: Scene, facts: Written) -> Inspected:
-    """The scenes have a drain's policy and the trial policy of `facts`, and one snapshot."""
+    """Surveys a drain of each node, plans the trial policy, and collects the findings.
+
+    `draining` has a drain's policy, and `trial` has `trial_policy(facts)`. They share one snapshot.
+    """
     survey, snapshot = Survey(draining), draining.snapshot
     nodes = [
         NodeBlockers(name=node.name, blockers=list(survey.of([node.name]).blockers.values()))
@@ -58,9 +62,11 @@ def inspect(draining: Scene, trial: Scene, facts: Written) -> Inspected:
     codes = {finding.code for finding in findings}
     gain = _prospect(report, estimated=estimates)
     if "LocalDataKeepsNode" in codes and not gain.partial:
-        bolder = replace(trial, policy=trial_policy(facts, evicts_empty_dirs=True)).plan().gain
-        if bolder and len(bolder.nodes) > len(gain.nodes):
-            gain = structs.replace(gain, nodes_without_empty_dirs=bolder.nodes)
+        with_empty_dirs = (
+            replace(trial, policy=trial_policy(facts, evicts_empty_dirs=True)).plan().gain
+        )
+        if with_empty_dirs and len(with_empty_dirs.nodes) > len(gain.nodes):
+            gain = structs.replace(gain, nodes_without_empty_dirs=with_empty_dirs.nodes)
     inspection = Inspection(
         now=report.now,
         pods=len(snapshot.pods),

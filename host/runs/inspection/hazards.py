@@ -74,7 +74,7 @@ def _only(values: set[str | None]) -> str | None:
 
 
 def _budgets(loop: Loop, pods: Iterable[Pod]) -> Iterator[Finding]:
-    """A budget that covers no running pod stalls nothing."""
+    """Finds the budgets that would refuse to let one of these running pods be evicted."""
     budgets, refusing = loop.limits.budgets, defaultdict(set)
     for pod in pods:
         if (refused := budgets.answer(pod)) is None:

@@ -9,7 +9,8 @@ from host.cycle.report import Gain, Notice, StrategyRun
 from host.runs.blockers import Blocker
 from webhook_sdk.shapes import Record
 
-# What stops our drain, what stalls or hurts another tool's, and what is paid for and not used.
+# A Blocker stops our drain, a Hazard stalls or hurts another tool's, and Waste is paid for and not
+# used.
 Topic = Literal["Blocker", "Hazard", "Waste"]
 
 
@@ -25,7 +26,7 @@ class Finding(Record, frozen=True, kw_only=True):
 
 
 class NodeBlockers(Record, frozen=True, kw_only=True):
-    """For a drain of this node alone."""
+    """The pods that would block a drain of this node alone."""
 
     name: str
     blockers: list[Blocker]
@@ -61,7 +62,7 @@ def label_of(workload: str) -> str:
 
 
 def merged(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """The pods of a workload that have one code make one finding, which has all their nodes."""
+    """Merges the findings with the same code and object into one that has all their nodes."""
     alike = defaultdict(list)
     for finding in findings:
         alike[finding.code, finding.object].append(finding)

@@ -13,7 +13,8 @@ from host.policy.model import Policy
 from host.policy.unwrapping import key_ignoring_case
 
 PROFILE, CONSOLIDATE, MAKE_ROOM = "start", "ConsolidateNodes", "MakeRoomForPendingPods"
-# Nothing reads or writes it. It differs from any running host's, whose marks are then left alone.
+# Nothing reads or writes this ledger. Its name differs from any running host's, so that host's
+# marks are left alone.
 UNUSED_LEDGER = "kube-system/descheduler-host-inspect"
 
 _LEDGER = "kube-system/descheduler-host-ledger"
@@ -23,7 +24,7 @@ Written = dict[str, Any]
 
 
 def facts_in(written: Mapping[str, Any], price_annotation: str | None) -> Written:
-    """What a user's policy says about the cluster itself: its prices and its scheduler."""
+    """Extracts what a user's policy says of the cluster itself: its prices and its scheduler."""
     prices = _parts(_parts(written, "prices").get("prices"), "annotation", "query", "table")
     prices |= {"annotation": price_annotation} if price_annotation else {}
     safety = _parts(written, "safety").get("safety")
@@ -38,7 +39,7 @@ def _parts(section: Any, *keys: str) -> Written:
 
 
 def starting_policy(codes: Collection[str], facts: Written) -> Written:
-    """`codes` are those of the findings."""
+    """Returns the policy to suggest for findings with these codes."""
     packing = [MAKE_ROOM] * ("PendingPodCouldStart" in codes)
     packing += [CONSOLIDATE] * ("NodeCouldBeEmptied" in codes)
     # Spreading replicas would undo the packing.
@@ -55,7 +56,7 @@ def starting_policy(codes: Collection[str], facts: Written) -> Written:
 
 
 def trial_policy(facts: Written, *, evicts_empty_dirs: bool = False) -> Policy:
-    """It is the starting policy with both packing strategies, and all nodes may close at once."""
+    """Returns the starting policy with both packing strategies and no limit on closed nodes."""
     written = starting_policy({"PendingPodCouldStart", "NodeCouldBeEmptied"}, facts)
     written["safety"]["ledger"] = UNUSED_LEDGER
     written["moves"]["maxClosedNodes"], written["minNodes"] = "100%", 1

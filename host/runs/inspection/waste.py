@@ -44,18 +44,18 @@ def find_waste(report: Report, pins: Pins, replicas: Replicas) -> Iterator[Findi
             advice="run ConsolidateNodes; an autoscaler then has to remove the nodes",
             nodes=[name],
         )
-    yield from _brought_together(moves, replicas)
+    yield from _replicas_packed_together(moves, replicas)
     nodes = pins.loop.model.state.nodes
     # No node is spare while many are down.
     can_shrink = len(nodes) > 1 and not pins.loop.limits.unready_nodes.outage
     for node in nodes.values() if can_shrink else ():
         is_new = node.created_at and report.now - node.created_at < _MIN_AGE
         if node.ready and not is_new and not leaving[node.name] and _is_half_empty(node):
-            yield from _kept(node, pins)
+            yield from _why_in_use(node, pins)
 
 
-def _brought_together(moves: dict[str, Eviction], replicas: Replicas) -> Iterator[Finding]:
-    """Packing keeps replicas apart only if their pods ask for that."""
+def _replicas_packed_together(moves: dict[str, Eviction], replicas: Replicas) -> Iterator[Finding]:
+    """Finds workloads that packing would put on one node, since their pods allow that."""
     for workload, own in replicas.items():
         before = {record.view.node for record in own}
         after = {
@@ -78,7 +78,7 @@ def _is_half_empty(node: Node) -> bool:
     return all(2 * part < whole for part, whole in [*shares, (gpus(used), gpus(size))] if whole)
 
 
-def _kept(node: Node, pins: Pins) -> Iterator[Finding]:
+def _why_in_use(node: Node, pins: Pins) -> Iterator[Finding]:
     name, model, found = node.name, pins.loop.model, partial(_waste, nodes=[node.name])
     users = list(filter(keeps_node_in_use, model.pods_on(name)))
     if cause := pins.of_node(name):
