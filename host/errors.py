@@ -21,7 +21,7 @@ class StrategyError(Exception):
 
 
 class PlacementUnknownError(Exception):
-    """Where a pod would land cannot be told."""
+    """The host cannot predict where a pod would land."""
 
 
 class PreemptedError(Exception):

@@ -35,7 +35,7 @@ class _Formatter(logging.Formatter):
 
 
 def configure_logs(verbosity: int, logging_format: str = "text") -> None:
-    """As upstream's `--v`: 1 adds evictions and refusals, 4 why each pod is protected."""
+    """Sets the level as upstream's `--v` does: 1 adds evictions and refusals, 4 protections."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter(as_json=logging_format == "json"))
     level = logging.DEBUG if verbosity >= 4 else logging.INFO if verbosity >= 1 else logging.WARNING
@@ -60,7 +60,7 @@ class Complaint:
 
 @contextmanager
 def surviving(task: str) -> Iterator[None]:
-    """For one pass of a background loop, whose silent end nothing else would notice."""
+    """Logs an error in one pass of a background loop, which would otherwise end unnoticed."""
     try:
         yield
     except Exception:
@@ -69,7 +69,7 @@ def surviving(task: str) -> Iterator[None]:
 
 @contextmanager
 def silenced() -> Iterator[None]:
-    """For a cycle that is run only to compare another with."""
+    """Turns the log off, for a cycle that is run only for a comparison."""
     log.disabled = True
     try:
         yield

@@ -6,7 +6,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_M_ARENA_MAX = -8  # from glibc's malloc.h
+_M_ARENA_MAX = -8  # The value comes from glibc's malloc.h.
 
 
 def share_one_heap() -> None:

@@ -23,7 +23,10 @@ _abandoned: dict[Future[Any], object] = {}
 def run_function(
     name: str, function: Callable[[Any], Any], request: Request, kind: type[Reply], stop: Stop
 ) -> Reply:
-    """Raises StrategyError, TimeoutError or StoppedError."""
+    """Calls the function and checks its reply.
+
+    Raises StrategyError, TimeoutError or StoppedError.
+    """
     if function in _abandoned.copy().values():
         raise StrategyError("not called, because an earlier call timed out and is still running")
     call = in_daemon_thread(lambda: _answer(name, function, request, kind))

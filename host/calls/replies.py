@@ -24,7 +24,7 @@ class ExtensionPoint(NamedTuple):
     replayable: bool
 
 
-# By the kind of reply.
+# The key is the type of the reply.
 EXTENSION_POINTS: dict[type, ExtensionPoint] = {
     StrategyResponse: ExtensionPoint("wire/v1/strategy-response", replayable=True),
     VetoResponse: ExtensionPoint("wire/v1/veto-response", replayable=True),
@@ -40,7 +40,7 @@ class _Envelope(msgspec.Struct, rename="camel"):
 
 
 def decode_reply(body: bytes | bytearray, kind: type[Reply], uid: str) -> Reply:
-    """Raises StrategyError."""
+    """Decodes a reply to the request `uid`. Raises StrategyError if it is invalid."""
     try:
         try:
             reply = _decode(body, kind)

@@ -54,7 +54,7 @@ def cleanup(flags: Namespace, catalog: Catalog) -> int:
 
 
 def _unnamed(policy: Policy, *, has_lease: bool) -> list[str]:
-    """Upstream's Lease has the default name too, so neither is guessed."""
+    """Names what the flags leave out. No name is guessed, since upstream's Lease has ours too."""
     ledger = [] if policy.document.safety.ledger else ["a ledger, since no policy names one"]
     return ledger + (
         [] if has_lease else ["a Lease, since --leader-elect-resource-name is not set"]

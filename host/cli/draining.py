@@ -82,7 +82,7 @@ def _selector(text: str) -> str:
 
 
 def _dry_run(text: str) -> bool:
-    """kubectl's values work too."""
+    """Parses --dry-run, which takes kubectl's values too."""
     return text in ("client", "server") or (text != "none" and f.boolean(text))
 
 

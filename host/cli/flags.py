@@ -43,7 +43,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def asks_for_json_logs(arguments: Sequence[str]) -> bool:
-    """Known before the flags are parsed, so that a mistake in them is logged as JSON too."""
+    """Looks for the flag before parsing, so that a mistake in the flags is logged as JSON too."""
     words = [word for argument in arguments for word in _with_dashes(argument).split("=", 1)]
     formats = [value for flag, value in pairwise(words) if flag == "--logging-format"]
     return formats[-1:] == ["json"]
@@ -55,7 +55,7 @@ def _with_dashes(argument: str) -> str:
 
 
 def add_switch(group: argparse._ActionsContainer, flag: str, explanation: str) -> None:
-    """`--flag`, `--flag=true` or `--flag=false`."""
+    """Adds a flag that is written `--flag`, `--flag=true` or `--flag=false`."""
     group.add_argument(
         flag, nargs="?", const=True, default=False, type=boolean, metavar="BOOL", help=explanation
     )

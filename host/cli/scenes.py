@@ -64,7 +64,7 @@ def _webhook_urls(flags: Namespace) -> dict[str, str]:
 def scenes_for(
     flags: Namespace, *policies: Policy, predict: bool
 ) -> Iterator[tuple[list[Scene], Progress]]:
-    """One for each policy, all on the same snapshot and at the same time."""
+    """Yields a scene for each policy, all on the same snapshot and at the same time."""
     urls = _webhook_urls(flags)
     check_registered("--skip-webhook", flags.skip_webhook, policies)
     check_registered("--webhook-url", urls, policies)

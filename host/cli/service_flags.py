@@ -15,7 +15,8 @@ _TLS_VERSIONS = ("", "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS
 _UNBUFFERED = "logs go to standard error, unbuffered"
 _HTTP1 = "the server speaks HTTP/1.1"
 _TLS_DEFAULTS = "Python's defaults apply: TLS 1.2 or later, with forward secrecy"
-# Accepted so that upstream's manifests work. By flag: whether it is a switch, and why it is idle.
+# These flags are accepted so that upstream's manifests work. Each maps to whether it is a switch,
+# and why it has no effect.
 _WITHOUT_EFFECT = {
     "vmodule": (False, "use --v"),
     "log-flush-frequency": (False, _UNBUFFERED),
@@ -169,7 +170,7 @@ def _gates(text: str) -> dict[str, bool]:
 
 
 def check_service_flags(flags: Namespace) -> None:
-    """Raises InputError, and says once which flags do nothing."""
+    """Raises InputError for invalid flags, and warns once of those that do nothing."""
     if flags.secure_port > 65535:
         raise InputError("--secure-port must be at most 65535")
     if bool(flags.tls_cert_file) != bool(flags.tls_private_key_file):

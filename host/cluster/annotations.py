@@ -13,7 +13,7 @@ SOURCE = "kubernetes.io/config.source"
 DO_NOT_EVICT = "descheduler-host.io/do-not-evict"
 WINDOW = "descheduler-host.io/window"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
-# Karpenter's earlier names for it, on a pod and on a node.
+# These are Karpenter's earlier names for do-not-disrupt, on a pod and on a node.
 KARPENTER_DO_NOT_EVICT = "karpenter.sh/do-not-evict"
 DO_NOT_CONSOLIDATE = "karpenter.sh/do-not-consolidate"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -40,7 +40,7 @@ _MANIFEST_VALUE = re.compile(
 
 
 def acted_on(annotations: Mapping[str, str]) -> Mapping[str, str]:
-    """Others, such as a network plugin's, differ from pod to pod and decide nothing."""
+    """Keeps the annotations that the host acts on. Others differ by pod, and decide nothing."""
     return annotations and {k: v for k, v in annotations.items() if k.startswith(_ACTED_ON)}
 
 

@@ -96,7 +96,7 @@ class CaseCluster(Args, frozen=True, kw_only=True):
     """Further Kubernetes objects, such as budgets, namespaces and NodeMetrics."""
 
     def built(self, now: datetime, earlier_nodes: Iterable[str] = ()) -> Iterator[builders.Object]:
-        """Its nodes and pods as Kubernetes objects. Raises ConformError."""
+        """Yields its nodes and pods as Kubernetes objects. Raises ConformError."""
         nodes = {*earlier_nodes, *(node.name for node in self.nodes), *node_names(self.objects)}
         for index, node in enumerate(self.nodes):
             yield _built(builders.node, node, ("nodes", index))

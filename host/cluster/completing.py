@@ -32,7 +32,7 @@ def depends_on_others(record: PodRecord) -> bool:
 
 
 class Completer:
-    """`snapshot` has everything but the pods."""
+    """Fills in those fields from a snapshot that has everything but the pods."""
 
     def __init__(self, snapshot: Snapshot, items: Mapping[Kind, Mapping[Key, Any]]) -> None:
         self._snapshot, self._items, self._classifier = snapshot, items, Classifier()
@@ -45,7 +45,7 @@ class Completer:
         }
 
     def completed(self, record: PodRecord, before: PodRecord | None) -> PodRecord:
-        """`before` is the last result for the pod. If it still holds, it is kept."""
+        """Returns the pod with those fields, or its last result `before` if that still holds."""
         pod, unknown = record.view, record.view.placement_unknown
         volume_nodes: tuple[NodeSelector, ...] = ()
         try:
@@ -79,7 +79,7 @@ class Completer:
             replace(c, requests={**c.requests, **sizes.get(c.name, {})}) for c in pod.containers
         ]
         found = dict(pod.requests)
-        for resource in ("cpu", "memory"):  # nothing else can be resized
+        for resource in ("cpu", "memory"):  # No other resource can be resized.
             if record.traits.has_pod_resources:
                 found[resource] = _asked(template.resources).get(resource, found[resource])
             else:

@@ -49,7 +49,7 @@ def kind_named(kind: object, api_version: object) -> Kind | None:
 
 
 def object_from_value(value: object, kind: Kind) -> ApiObject:
-    """Raises ConformError."""
+    """Converts a plain value to an object of this kind. Raises ConformError."""
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError:
@@ -58,7 +58,7 @@ def object_from_value(value: object, kind: Kind) -> ApiObject:
 
 
 def object_from_json(data: msgspec.Raw, kind: Kind) -> ApiObject:
-    """Raises ConformError."""
+    """Decodes JSON to an object of this kind. Raises ConformError."""
     try:
         return decode_at_any_depth(_decoder(kind), data)
     except msgspec.ValidationError:

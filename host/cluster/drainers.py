@@ -7,12 +7,12 @@ from webhook_sdk import Node
 
 _KARPENTER = "karpenter.sh/disrupt"
 # By the start of a taint's key, the seconds for which an eviction from such a node may be held.
-_PATIENCE: dict[str, float] = {
-    # It gives a pod two minutes, and tries every 10 s.
+_LONGEST_HOLD: dict[str, float] = {
+    # cluster-autoscaler gives a pod two minutes, and tries every 10 s.
     "ToBeDeletedByClusterAutoscaler": 90,
     # The node has two minutes to live, and its pods need some of that to shut down.
     "aws-node-termination-handler/spot-itn": 30,
-    # Its drain ends after two minutes.
+    # The handler's drain ends after two minutes.
     "aws-node-termination-handler/": 90,
     # A spot node on GKE has 30 s.
     "cloud.google.com/impending-node-termination": 10,
@@ -27,14 +27,14 @@ _PATIENCE: dict[str, float] = {
     "node.kubernetes.io/out-of-service": 0,
 }
 # Karpenter marks a spot node that has two minutes to live just as one that it only replaces.
-_KARPENTER_SPOT_PATIENCE = 75
+_KARPENTER_SPOT_LONGEST_HOLD = 75
 
 
 def why_being_drained(taint_keys: Iterable[str], *, cordoned: bool) -> str | None:
-    """A clause to follow the name of a node that is another tool's business."""
+    """Says which tool is draining the node, as a clause that follows the node's name."""
     if cordoned:
         return "is cordoned"
-    keys = (key for key in taint_keys if key.startswith(tuple(_PATIENCE)))
+    keys = (key for key in taint_keys if key.startswith(tuple(_LONGEST_HOLD)))
     return next((f"is being drained by another tool (taint {key})" for key in keys), None)
 
 
@@ -44,9 +44,9 @@ def is_draining(node: Node) -> bool:
 
 
 def patience_of(node: Node) -> float:
-    """In seconds, of the least patient tool that has marked a draining node."""
-    marks = {mark for taint in node.taints for mark in _PATIENCE if taint.key.startswith(mark)}
-    patience = min(map(_PATIENCE.__getitem__, marks), default=math.inf)
+    """Returns how many seconds the least patient tool that has marked the node will wait."""
+    marks = {mark for taint in node.taints for mark in _LONGEST_HOLD if taint.key.startswith(mark)}
+    patience = min(map(_LONGEST_HOLD.__getitem__, marks), default=math.inf)
     if _KARPENTER in marks and node.labels.get("karpenter.sh/capacity-type") == "spot":
-        return min(patience, _KARPENTER_SPOT_PATIENCE)
+        return min(patience, _KARPENTER_SPOT_LONGEST_HOLD)
     return patience

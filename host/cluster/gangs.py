@@ -34,7 +34,7 @@ _MARKS = {
 
 
 def gang_named_by(pod: objects.Pod) -> Gang | None:
-    """Its size is not known yet."""
+    """Returns the gang that the pod names, still without its size."""
     spec, metadata = pod.spec, pod.metadata
     if spec.scheduling_group and spec.scheduling_group.pod_group_name:
         return Gang(name=spec.scheduling_group.pod_group_name)
@@ -47,7 +47,10 @@ def gang_named_by(pod: objects.Pod) -> Gang | None:
 
 
 def sized(record: PodRecord, groups: Mapping[Kind, Mapping[Key, int | None]]) -> Gang | None:
-    """A pod that two schedulers have grouped needs the larger size. None if it can run alone."""
+    """Returns the pod's gang with its size, or None if the pod can run alone.
+
+    A pod that two schedulers have grouped needs the larger size.
+    """
     pod, sizes = record.view, list[int | None]()
     if pod.gang is None:
         return None

@@ -27,11 +27,11 @@ class Gatherer:
         return (kind, api_version) == _SAVED or (str(kind), str(api_version)) in self._by_type
 
     def note_list(self, kind: str, api_version: str) -> None:
-        """A list that names its kind shows that there are none, if it is empty."""
+        """Notes a list of this kind, so that an empty one shows that there are no such objects."""
         self._listed.add((kind, api_version))
 
     def take(self, kind: str, api_version: str, value: Any) -> None:
-        """For an object that it wants. Raises ConformError."""
+        """Keeps an object that `wants` has accepted. Raises ConformError."""
         if (kind, api_version) == _SAVED:
             saved = object_from_value(value, SavedGrant)
             assert isinstance(saved, SavedGrant)
@@ -44,11 +44,14 @@ class Gatherer:
                 raise ConformError([Problem(("metadata", "name"), message)])
 
     def of_case(self) -> dict[Grant, Granted]:
-        """A case lists all that its cluster has."""
+        """Returns every grant's objects, since a case lists all that its cluster has."""
         return {granted.grant: granted for same in self._by_type.values() for granted in same}
 
     def of_file(self, *, slim: bool) -> dict[Grant, Granted]:
-        """In a `slim` file, the kinds that the host reads itself lack most of their fields."""
+        """Returns the objects of the grants that the file can serve.
+
+        In a `slim` file, the kinds that the host reads itself lack most of their fields.
+        """
         found = self.of_case()
         for grant in found:
             named = grant.kind, grant.api_version

@@ -24,7 +24,7 @@ class Granted:
         self._size = 0
 
     def put(self, value: Any) -> bool:
-        """Returns False if it takes the place of a different object."""
+        """Keeps the object. Returns False if it takes the place of a different one."""
         if (key := self._key(value)) is None:
             return True
         encoded = msgspec.json.encode(self.grant.cut(value), order="sorted")
@@ -46,14 +46,15 @@ class Granted:
         self.fault, self._encoded = fault, {}
 
     def objects(self) -> Objects:
-        """By namespace and name. Raises StrategyError."""
-        encoded = self._encoded.copy()  # before the fault is read, which is set first
+        """Returns the objects, sorted by namespace and name. Raises StrategyError after a fault."""
+        # The copy comes before the check, because a writer sets the fault first.
+        encoded = self._encoded.copy()
         if self.fault:
             raise StrategyError(self.fault)
         return tuple(msgspec.json.decode(encoded[key]) for key in sorted(encoded))
 
     def _key(self, value: Any) -> tuple[str, str] | None:
-        """None for an object that is not to be kept."""
+        """Returns the namespace and name, or None for an object that is not to be kept."""
         match value:
             case {"metadata": {"name": str(name)} as metadata}:
                 key = str(metadata.get("namespace") or ""), name
@@ -63,7 +64,7 @@ class Granted:
 
 
 class SavedGrant(ApiObject, frozen=True, kw_only=True):
-    """Ours, for snapshot files. It tells a field that was not saved from one that is not set."""
+    """A grant in a snapshot file. It tells a field that was not saved from one that is not set."""
 
     KIND, API_VERSION, PLURAL = "GrantedObjects", "descheduler-host.io/v1", "grantedobjects"
 

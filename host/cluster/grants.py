@@ -12,7 +12,8 @@ from webhook_sdk import Args, ArgumentError
 
 _IDENTITY = "metadata.name", "metadata.namespace", "metadata.uid", "metadata.labels"
 _CONTAINERS = "containers", "initContainers", "ephemeralContainers"
-# Each is a key after that of its parent. No strategy sees them, in any kind and at any depth.
+# No strategy sees these keys, in any kind and at any depth. Each pair is a parent key and its
+# child.
 _WITHHELD = frozenset((
     ("metadata", "managedFields"),
     ("env", "value"),
@@ -80,7 +81,7 @@ class ObjectGrant(Args, frozen=True, kw_only=True):
 
     @property
     def resource_name(self) -> str:
-        """As RBAC and kubectl spell it."""
+        """The resource's name, as RBAC and kubectl spell it."""
         return f"{self.plural}.{self.api_version.rpartition('/')[0]}".removesuffix(".")
 
     @property
@@ -119,7 +120,7 @@ class Grant(ObjectGrant, frozen=True, kw_only=True):
 
 
 def _picked(value: Any, paths: Sequence[str] | None, parent: str, depth: int) -> Any:
-    """With no paths, all of it is wanted. A key may hold dots, as those of annotations do."""
+    """Keeps only the `paths` of a value, or all of it with None. A key may hold dots."""
     if not isinstance(value, dict | list | tuple):
         return value if paths is None else _NOTHING
     if depth == _DEEPEST:

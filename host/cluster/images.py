@@ -12,7 +12,7 @@ class Images:
     by_node: Mapping[str, tuple[Image, ...]]
 
     def find(self, name: str) -> tuple[int, list[str]] | None:
-        """Its size, and the nodes that have it."""
+        """Returns the image's size, and the nodes that have it."""
         return self._by_name.get(name)
 
     @cached_property

@@ -21,7 +21,7 @@ TEMPLATE_HASH = "pod-template-hash"
 # The annotation on each of the host's evictions. It holds the signature of the host's ledger.
 EVICTED_BY = "descheduler-host.io/ledger"
 
-# The value of a taint that closes a node. Its key is the user's choice, so it tells nothing.
+# The host knows its closing taints by this value, because the key is the user's choice.
 _CLOSING = re.compile(r"descheduler-host\.([0-9a-f]{8})\.[0-9a-f]{8}")
 
 
@@ -50,13 +50,16 @@ class Detachment(NamedTuple):
 
 
 def tests_revision(selector: LabelSelector) -> bool:
-    """Whether it can tell a detached pod from an attached one."""
+    """Whether the selector can tell a detached pod from an attached one."""
     keys = (test.key for test in selector.match_expressions)
     return TEMPLATE_HASH in selector.match_labels or TEMPLATE_HASH in keys
 
 
 def spreads_by_revision(pod: Pod) -> bool:
-    """The default constraints do. Hard ones matter more, so soft ones are looked at only alone."""
+    """Whether its spread constraints select by revision, as the default ones do.
+
+    Soft constraints are looked at only if the pod has no hard ones.
+    """
     constraints = pod.topology_spread_constraints
     hard = [c for c in constraints if c.when_unsatisfiable == "DoNotSchedule"]
     return all(
@@ -71,7 +74,7 @@ def signature_of(ledger: str) -> str:
 
 
 def new_closing(key: str, signature: str) -> Taint:
-    """Its value is unique, so that a toleration for one closing serves for no other."""
+    """Makes a closing taint. Its value is unique, so a toleration serves only one closing."""
     value = f"descheduler-host.{signature}.{secrets.token_hex(4)}"
     return Taint(key=key, value=value, effect="PreferNoSchedule")
 
@@ -81,12 +84,12 @@ def blocking(closing: Taint) -> Taint:
 
 
 def taints_of(closing: Taint, *, blocked: bool) -> list[Taint]:
-    """All that a closed node is to have."""
+    """Returns the taints that a closed node is to have."""
     closed = Taint(key=closing.key, value=closing.value, effect="PreferNoSchedule")
     return [closed, blocking(closing)] if blocked else [closed]
 
 
 def closing_signature(taint: Taint) -> str | None:
-    """None for a taint that no host has set."""
+    """Returns the signature in a closing taint, or None for a taint that no host has set."""
     found = _CLOSING.fullmatch(taint.value)
     return found[1] if found and taint.effect != "NoExecute" else None

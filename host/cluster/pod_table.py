@@ -31,7 +31,7 @@ class PodTable:
     by_class: Mapping[PodClass, Sequence[Pod]] = field(default_factory=dict)
     # Pods that wait for a node are under the empty name.
     by_node: Mapping[str, Sequence[Pod]] = field(default_factory=dict)
-    # By node, of the pods that have not finished.
+    # This sums, by node, the requests of the pods that have not finished.
     requested: Mapping[str, Resources] = field(default_factory=dict)
 
     def updated(self, changes: Mapping[Key, PodRecord | None]) -> "PodTable":

@@ -75,7 +75,7 @@ def _amount(pair: tuple[str, Quantity]) -> int:
 
 
 def qos_class(spec: PodSpec) -> str:
-    """For a pod whose status does not say."""
+    """Computes the QoS class of a pod whose status does not give it."""
     requests: Counter[str] = Counter()
     limits: Counter[str] = Counter()
     fully_limited = True

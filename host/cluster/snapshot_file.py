@@ -38,7 +38,7 @@ _YAML_BYTES_PER_SECOND = 5 * MIB
 _SECONDS_WORTH_A_WARNING = 5
 # kubectl prints no `---`, so in outputs joined with `>>` only a repeated key shows where one ends.
 _read_yaml_objects = partial(read_documents, unique_keys={"apiVersion", "kind", "items"})
-_MAKE_ONE = "make a snapshot with `descheduler-host snapshot > cluster.json`"
+_HOW_TO_MAKE_ONE = "make a snapshot with `descheduler-host snapshot > cluster.json`"
 _LOGS_IN_DUMP = (
     "has the logs of `kubectl cluster-info dump` between its lists; run that with "
     "--all-namespaces and --output-directory, or"
@@ -75,7 +75,7 @@ class _Type(NamedTuple):
 
     name: str
     api_version: Any
-    # None unless the host itself reads it.
+    # This is None unless the host itself reads the kind.
     kind: Kind | None
 
 
@@ -85,7 +85,7 @@ _TOP = msgspec.json.Decoder(_Header | list[msgspec.Raw])
 
 
 def load_snapshot(path: str, grants: Iterable[Grant] = ()) -> Snapshot:
-    """From a file, a folder or an archive. Raises InputError."""
+    """Reads a snapshot from a file, a folder or an archive. Raises InputError."""
     name, reader = display_name(path), _Reader(grants)
     try:
         if path != "-" and os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a long name
@@ -105,7 +105,7 @@ def load_snapshot(path: str, grants: Iterable[Grant] = ()) -> Snapshot:
 
 
 def snapshot_from(values: list[Any], grants: Iterable[Grant]) -> Snapshot:
-    """As if a file held these objects and lists. Raises InputError."""
+    """Makes a snapshot as if a file held these objects and lists. Raises InputError."""
     reader = _Reader(grants)
     try:
         reader.read_value(values, (), None)
@@ -137,7 +137,7 @@ class _Reader:
     def read(self, name: str, data: bytes) -> None:
         self._name, self._data = name, data
         if b"\n==== START logs for container " in data:
-            raise InputError(f"{name}: {_LOGS_IN_DUMP} {_MAKE_ONE}")
+            raise InputError(f"{name}: {_LOGS_IN_DUMP} {_HOW_TO_MAKE_ONE}")
         if _JSON_START.match(data):
             self._read_json()
         else:
@@ -154,9 +154,9 @@ class _Reader:
 
     def snapshot(self, name: str) -> Snapshot:
         if not self._recognised:
-            raise InputError(f"{name}: holds no nodes or pods; {_MAKE_ONE}")
+            raise InputError(f"{name}: holds no nodes or pods; {_HOW_TO_MAKE_ONE}")
         self._store.check_uids(name)
-        if self._is_case:  # a case lists only what it is about
+        if self._is_case:  # A case lists only what it is about, so no kind counts as absent.
             granted = self._gatherer.of_case()
         else:
             note_absent_kinds(self._store, self._listed)
@@ -171,7 +171,7 @@ class _Reader:
                 try:
                     top = _TOP.decode(rest)
                 except msgspec.DecodeError as error:
-                    # Several outputs of kubectl, one after another.
+                    # The file may hold several outputs of kubectl, one after another.
                     if "trailing characters" not in str(error):
                         raise
                     end = _failing_byte(error, end) - 1
@@ -230,7 +230,7 @@ class _Reader:
         if (seconds := len(self._data) // _YAML_BYTES_PER_SECOND) >= _SECONDS_WORTH_A_WARNING:
             message = "%s: reading this much YAML takes about %d s; JSON is many times faster"
             log.warning(message, self._name, seconds)
-        documents = _read_yaml_objects(self._data, self._name, shrink=self._slim)
+        documents = _read_yaml_objects(self._data, self._name, shrink=self._decoded_early)
         for number, document in enumerate(documents):
             if self._in_bundle and self._is_foreign(document.value):
                 continue
@@ -248,7 +248,7 @@ class _Reader:
         return None
 
     def _read_case(self) -> None:
-        """Every case has the key `evicted`. The policy takes the place of its other settings."""
+        """Reads the cluster of a case file, and ignores the case's other settings."""
         if self._in_bundle:
             self._foreign[self._name] = None
             return
@@ -270,7 +270,7 @@ class _Reader:
             raise InputError(document.locate(error.problems[0])) from None
 
     def read_value(self, value: Any, path: KeyPath, implied: _Type | None) -> None:
-        """Raises ConformError."""
+        """Stores an object, or every object of a list. Raises ConformError."""
         items = value if isinstance(value, list) else None
         found = implied
         try:
@@ -312,10 +312,10 @@ class _Reader:
             raise ConformError([Problem(("kind",), "this key is required")])
         if name and (not name.endswith("List") or self._gatherer.wants(name, version)):
             version = version or (implied and implied.api_version)
-            return False, _Type(name, version, _kind(name, version))
+            return False, _Type(name, version, _checked_kind(name, version))
         found = None
         if name := name.removesuffix("List"):
-            found = _Type(name, version, _kind(name, version))
+            found = _Type(name, version, _checked_kind(name, version))
             if found.kind:
                 self._listed.add(found.kind)
             if self._gatherer.wants(name, version):
@@ -335,8 +335,11 @@ class _Reader:
             self._foreign[self._name] = None
         return True
 
-    def _slim(self, item: Any) -> Any:
-        """An item that is not plainly right stays as it is, to be explained with its place."""
+    def _decoded_early(self, item: Any) -> Any:
+        """Decodes an item early to save memory.
+
+        A faulty one stays, to be reported with its line.
+        """
         if isinstance(item, dict) and "apiVersion" in item:
             named = item.get("kind"), item.get("apiVersion")
             if (kind := kind_named(*named)) and not self._gatherer.wants(*named):
@@ -351,12 +354,14 @@ class _Reader:
             raise ConformError([Problem(("metadata", "name"), message)])
         if isinstance(item, Node):
             for taint in item.spec.taints:
-                self._expect(item, "taint effect", taint.effect, _EFFECTS)
+                self._warn_if_unknown(item, "taint effect", taint.effect, _EFFECTS)
         elif isinstance(item, Pod):
-            self._expect(item, "phase", item.status.phase, _PHASES)
+            self._warn_if_unknown(item, "phase", item.status.phase, _PHASES)
 
-    def _expect(self, item: ApiObject, what: str, value: str, known: tuple[str, ...]) -> None:
-        """Only a warning: it is probably a slip of the hand, but Kubernetes may add values."""
+    def _warn_if_unknown(
+        self, item: ApiObject, what: str, value: str, known: tuple[str, ...]
+    ) -> None:
+        """Warns of an unknown value. It is probably a typo, but Kubernetes may add values."""
         if value not in known and value not in self._odd_values:
             self._odd_values.add(value)
             subject = f"{self._name}: {item.KIND} {item.metadata.name}"
@@ -364,14 +369,14 @@ class _Reader:
 
 
 def _check_complete(value: Any) -> None:
-    """kubectl sorts keys, so `kind` follows the items. YAML that lacks it is still valid."""
+    """Refuses YAML that was cut off. kubectl sorts keys, so a whole list ends with `kind`."""
     is_list = isinstance(value, dict) and value.keys() >= {"apiVersion", "items"}
     if is_list and value.get("kind") in (None, "L", "Li", "Lis"):
         message = "this list does not end with `kind: List`, so it was probably cut off"
         raise ConformError([Problem(("items",), message)])
 
 
-def _kind(name: str, api_version: object) -> Kind | None:
+def _checked_kind(name: str, api_version: object) -> Kind | None:
     """Unknown kinds are skipped, so a mistyped one would silently lose a node or a budget."""
     if kind := kind_named(name, api_version):
         return kind

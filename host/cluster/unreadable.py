@@ -17,7 +17,7 @@ Records = dict[Kind, dict[Key, Any]]
 
 
 class Placeholder(NamedTuple):
-    """Is stored for an unreadable object. Pods and nodes keep a record, with the same field."""
+    """Stands in for an unreadable object. Pods and nodes keep a record with the same field."""
 
     unreadable: str
 

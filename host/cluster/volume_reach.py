@@ -27,7 +27,7 @@ class VolumeReach:
         self._snapshot, self._classes = snapshot, classes
 
     def of(self, record: PodRecord) -> tuple[NodeSelector, ...]:
-        """Raises PlacementUnknownError."""
+        """Returns the selectors that a node must pass. Raises PlacementUnknownError."""
         found: list[NodeSelector] = []
         snapshot, pod = self._snapshot, record.view
         for name in (

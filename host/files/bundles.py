@@ -29,7 +29,7 @@ _DAMAGE = (
 class _Entry(NamedTuple):
     name: str
     size: int
-    # None for what is no plain file.
+    # This is None for anything but a plain file.
     read: Callable[[], bytes] | None
 
 
@@ -38,7 +38,7 @@ def is_archive(data: bytes) -> bool:
 
 
 def files_in_folder(folder: str, limit: int) -> Iterator[tuple[str, bytes]]:
-    """Each with its name, as UTF-8. Raises InputError."""
+    """Yields each file's name and its content as UTF-8. Raises InputError."""
     try:
         yield from _documents(folder, _walk(folder, limit), limit, "")
     except OSError as error:
@@ -46,7 +46,7 @@ def files_in_folder(folder: str, limit: int) -> Iterator[tuple[str, bytes]]:
 
 
 def files_in_archive(name: str, data: bytes, limit: int) -> Iterator[tuple[str, bytes]]:
-    """Each with its name, as UTF-8. Raises InputError."""
+    """Yields each file's name and its content as UTF-8. Raises InputError."""
     if _OTHER_PACKING.match(data):
         raise InputError(f"{name}: only tar, tar.gz and zip are read; unpack it first")
     entries = _unzip(data) if data.startswith(b"PK\x03\x04") else _untar(data)

@@ -59,7 +59,7 @@ def most_unpacked(packed: int) -> int:
 
 
 def unzipped(data: bytes, limit: int, name: str) -> bytes:
-    """What is no gzip stays as it is. The ratio holds all along, so a bomb is found early."""
+    """Unpacks gzip, and returns other data as it is. A gzip bomb is stopped early."""
     if not data.startswith(b"\x1f\x8b"):
         return data
     packed, content = io.BytesIO(data), io.BytesIO()
@@ -78,7 +78,7 @@ def unzipped(data: bytes, limit: int, name: str) -> bytes:
 def to_utf8(data: bytes, name: str) -> bytes:
     encoding = json.detect_encoding(data)
     if encoding == "utf-8" and data.isascii():
-        return data  # a snapshot may be too large to copy
+        return data  # A snapshot may be too large to copy.
     try:
         return data.decode(encoding).encode()
     except UnicodeDecodeError as error:

@@ -21,13 +21,13 @@ Headers = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True)
 class Access:
-    """Everything that files say. Only what a plugin issues is still to be added."""
+    """The settings that the kubeconfig's files give. An exec plugin's credentials come later."""
 
     server: str
     server_name: str | None
     proxy: str | None = field(repr=False)
     headers: Headers = field(repr=False)
-    tls: TlsSettings | None = None  # None for plain http
+    tls: TlsSettings | None = None  # This is None for plain HTTP.
     plugin: ExecPlugin | None = None
     proxy_headers: Headers = field(default=(), repr=False)
 
@@ -39,7 +39,8 @@ def read_access(context: Context) -> Access:
     if problem := url_problem(server):
         raise ValueError(f"server: {problem}")
     proxy, headers = proxy_for(server, cluster.proxy_url), _impersonation(user)
-    if urlsplit(server).scheme == "http":  # anyone on the way could read credentials
+    # Over plain HTTP anyone on the way could read credentials, so none are sent.
+    if urlsplit(server).scheme == "http":
         return Access(server, None, proxy, headers)
     tls, plugin = _tls(context), None
     if authorization := _authorization(user, context.user_folder):
@@ -104,7 +105,7 @@ class _Claims(msgspec.Struct):
 
 
 def _id_token(provider: AuthProvider) -> str:
-    """It is never renewed here: a refresh token may work only once, and kubectl needs it."""
+    """Returns the stored token. Renewing it could spend a refresh token that kubectl needs."""
     if provider.name != "oidc":
         raise ValueError(
             f"the auth-provider {provider.name!r} is gone from kubectl too; use an exec plugin, "

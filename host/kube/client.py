@@ -32,7 +32,7 @@ _BEFORE_SENDING = (
     aiohttp.ClientHttpProxyError,
 )
 
-# Is shown the start of an answer, while the rest is still on its way.
+# A Peek is shown the start of an answer, while the rest is still on its way.
 Peek = Callable[[bytearray], None]
 
 
@@ -51,7 +51,7 @@ class ApiError(ClusterError):
 
 
 def explain(answer: Answer, action: str) -> str:
-    """One sentence. `action` is in RBAC's words, such as "list pods"."""
+    """Describes a failed request in one sentence. `action` is like "list pods"."""
     if answer.code == 401:
         return "the API server rejected the credentials: renew the token or certificate in use"
     if answer.code == 403 and not answer.from_admission:
@@ -67,7 +67,7 @@ class ApiClient:
         self.throttle = Throttle(options.qps, options.burst)
 
     def with_own_throttle(self, factor: float = 1) -> "ApiClient":
-        """For requests that must not slow the others, even if the server tells them to wait."""
+        """Returns a client whose requests never slow this one's, even after a Retry-After."""
         client = copy.copy(self)
         client.throttle = Throttle((self.options.qps or DEFAULT_QPS) * factor, self.options.burst)
         return client
@@ -84,9 +84,10 @@ class ApiClient:
         check: Callable[[], None] = lambda: None,
         peek: Peek | None = None,
     ) -> Answer:
-        """One request, at once: the caller has waited for the throttle. Raises ClusterError.
+        """Sends one request at once, so the caller must have waited for the throttle.
 
-        Getting credentials can be slow, so `check` is called after that. It may raise.
+        Getting credentials can be slow, so `check` is called after that, and may raise. Raises
+        ClusterError if no answer comes.
         """
         async with self.open(
             method, path, body, params=params, headers=headers, seconds=seconds, check=check
@@ -109,7 +110,10 @@ class ApiClient:
         throttle: Throttle | None = None,
         peek: Peek | None = None,
     ) -> bytes | bytearray:
-        """A request that is safe to repeat, so passing faults are retried. Raises ClusterError."""
+        """Sends a request that is safe to repeat, and retries passing faults.
+
+        Raises ClusterError.
+        """
         async for attempt in tenacity.AsyncRetrying(
             retry=tenacity.retry_if_exception(_may_pass),
             stop=tenacity.stop_after_attempt(READ_ATTEMPTS)
@@ -138,7 +142,7 @@ class ApiClient:
         seconds: float,
         check: Callable[[], None] = lambda: None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """The request is repeated once, with renewed credentials, if it surely had no effect."""
+        """Opens a response, and retries once with new credentials if the request had no effect."""
         rejected = None
         for last_try in (False, True):
             connection = await self._credentials.connection(rejected)

@@ -48,7 +48,10 @@ class Credentials:
         self._complaint, self._plain_http = Complaint(), Complaint()
 
     async def connection(self, rejected: Connection | None = None) -> Connection:
-        """`rejected` got a 401, so nothing of it is kept. Raises ClusterError."""
+        """Returns the current connection, or a new one if `rejected` got a 401.
+
+        Raises ClusterError if the credentials cannot be loaded.
+        """
         async with self._lock:
             usable = self._current
             if usable and rejected and usable.access == rejected.access:
@@ -74,12 +77,12 @@ class Credentials:
             return self._current
 
     async def describe(self) -> str:
-        """The cluster, for people. Raises ClusterError."""
+        """Names the context and the server, for messages. Raises ClusterError."""
         server = (await self.connection()).access.server
         return f"{self._context or 'in-cluster'} ({server})"
 
     def expire_files(self) -> None:
-        """Have them read before the next request: a replaced certificate gives no 401."""
+        """Makes the next request read the files again, as a replaced certificate gives no 401."""
         self._loaded_at = -math.inf
 
     @property
@@ -108,7 +111,8 @@ class Credentials:
         else:
             paths = self._paths
             context = read_context(paths, self._context) if paths else service_account_context()
-            # Pinned, so that `kubectl config use-context` cannot redirect a running host.
+            # The context is pinned, so that `kubectl config use-context` cannot redirect a running
+            # host.
             self._context, access = context.name, read_access(context)
         if self._current and access.server != self._current.access.server:
             raise ValueError(f"it now names another server, {access.server}; restart to switch")

@@ -19,7 +19,7 @@ MAX_WAITING = 1000
 
 
 def detail_of(eviction: Eviction) -> str:
-    """For upstream's strategies the text stays exactly upstream's, since people match on it."""
+    """Returns the reason, except for upstream's strategies, whose exact text people match on."""
     return "" if eviction.strategy in UPSTREAM else eviction.reason
 
 
@@ -54,7 +54,7 @@ def event_about(entry: Eviction, *, failure: str | None = None, detail: str = ""
 
 
 def event_on_workload(owner: Owner, entry: Eviction, *, under_way: bool) -> dict[str, Any]:
-    """It outlives the pod in `kubectl describe`, and always has the reason."""
+    """Makes the Event on the workload, which outlives the pod and always has the reason."""
     event, verb = event_about(entry), "began to move" if under_way else "evicted"
     note = f"{entry.strategy} {verb} pod {entry.name} from {entry.node or 'the queue'}"
     workload = {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name}
@@ -68,7 +68,7 @@ def event_on_workload(owner: Owner, entry: Eviction, *, under_way: bool) -> dict
 
 
 class EventWriter:
-    """Use it on the event loop only."""
+    """Writes Events in the background. Use it on the event loop only."""
 
     def __init__(self, client: ApiClient) -> None:
         self._client = client.with_own_throttle()

@@ -6,7 +6,7 @@ from host.kube.client import explain
 
 
 def interpret(answer: Answer) -> Refused | None:
-    """None when deletion has begun."""
+    """Returns the refusal that an answer stands for, or None if the pod is being deleted."""
     if answer.ok:
         return None
     code, message = answer.code, answer.message
@@ -29,7 +29,7 @@ def interpret(answer: Answer) -> Refused | None:
 
 def _by_status_code(answer: Answer) -> Refused:
     code, message = answer.code, answer.message
-    if code < 500 and answer.status is None:  # a proxy's answer says nothing about the pod
+    if code < 500 and answer.status is None:  # A proxy's answer says nothing about the pod.
         return Refused(Code.API_ERROR, f"HTTP {code}: {message}")
     # That wording is for a path that is not served.
     if code == 404 and not answer.mentions("could not find the requested resource"):

@@ -35,7 +35,7 @@ class _GrantWatch(Watch):
     def __init__(self, client: ApiClient, grant: Grant) -> None:
         super().__init__(client, _source(grant))
         self._grant, self.started = grant, time.monotonic()
-        # None until the first list has ended.
+        # This is None until the first list has ended.
         self.granted: Granted | None = None
 
     async def _list(self) -> str:
@@ -54,11 +54,11 @@ class _GrantWatch(Watch):
     @property
     def _tries_rarely(self) -> bool:
         """A list that passes the limit is costly for the server."""
-        return isinstance(self.failure, _UnfitError)
+        return isinstance(self.failure, _UnkeepableError)
 
 
 class GrantWatches:
-    """They are kept apart from the cache of the cluster, so that they never make that stale."""
+    """Watches granted objects apart from the cluster's cache, so a fault never makes that stale."""
 
     def __init__(self, network: Network, client: ApiClient) -> None:
         self._network, self._client = network, client.with_own_throttle()
@@ -79,7 +79,7 @@ class GrantWatches:
         self.follow((), 0)
 
     def objects(self, grant: Grant) -> Objects:
-        """It waits a while for the first list. Raises StrategyError."""
+        """Returns the objects, waiting a while for the first list. Raises StrategyError."""
         watch, _ = self._watches.get(grant, (None, None))
         if watch is None:
             raise StrategyError("the policy has changed since this cycle began")
@@ -99,7 +99,7 @@ class GrantWatches:
         return watch.granted.objects()
 
 
-class _UnfitError(ClusterError):
+class _UnkeepableError(ClusterError):
     """The objects could be read, but cannot be kept."""
 
 
@@ -110,7 +110,7 @@ def _source(grant: Grant) -> Source:
 
 
 async def _listed(client: ApiClient, grant: Grant) -> tuple[Granted, str]:
-    """Also returns the version of the list. Raises ClusterError."""
+    """Lists the objects, and returns them with the list's version. Raises ClusterError."""
     tries: list[Granted] = []
 
     def begin() -> Take:
@@ -122,14 +122,14 @@ async def _listed(client: ApiClient, grant: Grant) -> tuple[Granted, str]:
 
 
 def _apply(granted: Granted, item: msgspec.Raw, *, deleted: bool = False) -> Any:
-    """Returns the whole object. Raises ClusterError."""
+    """Applies one change, and returns the whole object. Raises ClusterError."""
     try:
         value = plain_value(item)
         (granted.remove if deleted else granted.put)(value)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         granted.fail(f"one of the {granted.grant.resource_name} cannot be read: {error}")
     if granted.fault:
-        raise _UnfitError(granted.fault)
+        raise _UnkeepableError(granted.fault)
     return value
 
 

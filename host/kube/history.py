@@ -8,12 +8,12 @@ from host.cluster.pod_moves import PastMove, PodMove
 from host.cycle.events import Ended, Event, GaveUp, Moved, Noted
 from host.cycle.ledger.records import EvictRecord
 
-# It leaves room for the suffix in an object's name.
+# This length leaves room for the suffix in a PodMove's name.
 _MAX_POD_NAME = 240
 
 
 def pod_move_for(event: Event, now: float) -> PodMove | None:
-    """Each is written whole, so a later one makes up for one that a crash has lost."""
+    """Returns the whole PodMove for an event, so a later write makes up for a lost one."""
     match event:
         case Moved(record, under_way=under_way):
             return _pod_move(Noted(record, "InProgress" if under_way else "Succeeded"), now)
@@ -28,7 +28,7 @@ def pod_move_for(event: Event, now: float) -> PodMove | None:
 
 def _pod_move(news: Noted, now: float) -> PodMove | None:
     record, outcome, message = news
-    if not (entry := record.eviction).strategy:  # someone else has begun it
+    if not (entry := record.eviction).strategy:  # Someone else has begun this evacuation.
         return None
     is_instant = isinstance(record, EvictRecord) and not record.handover and not record.under_way
     ended = record.began if is_instant else now

@@ -17,7 +17,7 @@ WRITE_ATTEMPTS = 3
 
 
 class ConfigMapLedger:
-    """For one cycle. Whatever else the ConfigMap holds is kept."""
+    """Reads and writes the ledger for one cycle, and keeps the ConfigMap's other data."""
 
     def __init__(self, network: Network, client: ApiClient, namespace: str, name: str) -> None:
         self._network, self._client, self._label = network, client, f"{namespace}/{name}"
@@ -42,7 +42,7 @@ class ConfigMapLedger:
         return _text_of(self._object)
 
     def save(self, text: str) -> None:
-        """Not throttled: there is at most one write for each eviction, and those are."""
+        """Writes at once. Evictions are throttled, and there is at most one write for each."""
         try:
             self._network.loop.run(self._save(text))
         except (ClusterError, msgspec.DecodeError) as error:
@@ -65,7 +65,7 @@ class ConfigMapLedger:
         return answer.ok and _metadata_of(answer).get("resourceVersion") == known
 
     async def _save(self, text: str) -> None:
-        """A conflict that left the text alone, as a pause does, came from no other host."""
+        """Retries a conflict that left the text alone, since a pause and not a host caused it."""
         for _ in range(WRITE_ATTEMPTS):
             if await self._write(text):
                 return
@@ -80,7 +80,7 @@ class ConfigMapLedger:
         return msgspec.json.decode(body, type=dict[str, Any])
 
     async def _write(self, text: str) -> bool:
-        """False after a conflict."""
+        """Writes the text, and returns False after a conflict."""
         exists = "resourceVersion" in self._object["metadata"]
         method, path, verb = (
             ("PUT", self._path, "update") if exists else ("POST", self._maps, "create")

@@ -26,7 +26,7 @@ class Source(NamedTuple):
     """Where the API server lists and watches a kind."""
 
     path: str
-    # As RBAC spells it.
+    # The name is spelt as in RBAC.
     name: str
     page_size: int
     selectors: Mapping[str, str] = {}
@@ -44,7 +44,7 @@ class Source(NamedTuple):
         return {"Accept": accepted} if self.only_metadata else {}
 
 
-# It is given each item of a list.
+# A Take is called with each item of a list.
 Take = Callable[[msgspec.Raw], object]
 
 
@@ -88,7 +88,7 @@ def collection_path(kind: Kind, namespace: str = "") -> str:
 
 
 async def list_kinds(client: ApiClient, kinds: Iterable[Kind], sink: Sink) -> None:
-    """Raises ClusterError, unless the kind that fails is optional."""
+    """Lists the kinds into the sink. Raises ClusterError, unless the failing kind is optional."""
     for kind in kinds:
         try:
             await list_kind(client, kind, sink)
@@ -126,7 +126,7 @@ async def list_kind(
     reraise=True,
 )
 async def list_items(client: ApiClient, source: Source, begin: Callable[[], Take]) -> str:
-    """`begin` is called for each try. Returns the resource version of the list."""
+    """Lists all pages, calling `begin` before each try. Returns the list's resource version."""
     take, fetch = begin(), partial(_Fetch, client, source)
     current = following = fetch("")
     try:
@@ -152,7 +152,7 @@ async def _take_items(page: _Page, take: Take) -> None:
         if count % 50 == 0:
             await asyncio.sleep(0)
         take(item)
-    page.items = None  # which frees the body before the next one is read
+    page.items = None  # This frees the body before the next page is read.
 
 
 def decode_item(item: msgspec.Raw, kind: Kind) -> ApiObject:
@@ -173,14 +173,14 @@ class _Fetch:
         self.page = asyncio.create_task(_fetch(client, source, token, partial(_peek, self._next)))
 
     async def likely_token(self) -> str:
-        """That of the next page, if the start of this one shows it. A retry may change it."""
+        """Returns the next page's token if this page's start shows it. A retry may change it."""
         awaited: list[asyncio.Future[Any]] = [self._next, self.page]
         await asyncio.wait(awaited, return_when=asyncio.FIRST_COMPLETED)
         return self._next.result() if self._next.done() else ""
 
     def close(self) -> None:
         if not self.page.cancel() and not self.page.cancelled():
-            self.page.exception()  # or asyncio logs the failure of a page that nobody needs
+            self.page.exception()  # Otherwise asyncio logs the failure of a page that nobody needs.
 
 
 def _peek(token: asyncio.Future[str], start: bytearray) -> None:

@@ -22,7 +22,7 @@ class News(NamedTuple):
 
 
 def event_answering(event: Event) -> dict[str, Any] | None:
-    """For the host. A plain eviction has its own Event, and the pod's end shows it anyway."""
+    """Makes the Event that tells `move` how its request goes. A plain eviction needs none."""
     match event:
         case Moved(record, under_way=True):
             entry, reason = record.eviction, BEGUN
@@ -44,7 +44,7 @@ def event_answering(event: Event) -> dict[str, Any] | None:
 
 
 async def set_target(client: ApiClient, pod: PodName, node: str | None) -> None:
-    """None takes the request back, even from a pod that is gone. Raises ClusterError."""
+    """Sets the pod's move-to annotation, or removes it if `node` is None. Raises ClusterError."""
     path = f"/api/v1/namespaces/{quote(pod.namespace)}/pods/{quote(pod.name)}"
     # A UID cannot change, so the patch fails on another pod of the same name.
     patch = {"metadata": {"uid": pod.uid, "annotations": {MOVE_TO: node}}}
@@ -70,7 +70,7 @@ class _Events(msgspec.Struct):
 
 
 async def read_news(client: ApiClient, pod: PodName) -> list[News]:
-    """The oldest first, since an Event's name ends with its time. Raises ClusterError."""
+    """Returns the Events that answer a request, the oldest first. Raises ClusterError."""
     path, about = (
         f"/api/v1/namespaces/{quote(pod.namespace)}/events",
         f"involvedObject.uid={pod.uid}",

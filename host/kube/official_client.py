@@ -22,7 +22,7 @@ _OWN_HEADERS = {"accept", "content-type", "user-agent"}
 
 
 def check_api_client(client: object) -> None:
-    """Raises TypeError."""
+    """Raises TypeError unless this is a `kubernetes.client.ApiClient`."""
     if _is_from_package(client):
         from kubernetes.client import ApiClient
 
@@ -32,11 +32,12 @@ def check_api_client(client: object) -> None:
 
 
 def access_of(client: Any) -> Access:
-    """It runs the client's hook that refreshes the token. Raises ValueError."""
+    """Reads the client's settings, and runs its hook to refresh the token. Raises ValueError."""
     from kubernetes.client.rest import should_bypass_proxies
 
     settings = client.configuration
-    headers = _headers(client)  # first, since the hook may also replace the certificate
+    # The headers come first, since the hook may also replace the certificate.
+    headers = _headers(client)
     server, proxy = settings.host.rstrip("/"), None
     if problem := url_problem(server):
         raise ValueError(f"host: {problem}")
@@ -45,7 +46,8 @@ def access_of(client: Any) -> Access:
             raise ValueError("its proxy_ssl_context is not supported")
         proxy = proxy_for(server, settings.proxy)
     for_proxy = tuple((settings.proxy_headers or {}).items()) if proxy else ()
-    if urlsplit(server).scheme == "http":  # anyone on the way could read credentials
+    # Over plain HTTP anyone on the way could read credentials, so none are sent.
+    if urlsplit(server).scheme == "http":
         harmless = tuple(pair for pair in headers if pair[0].startswith("impersonate-"))
         return Access(server, None, proxy, harmless + for_proxy)
     name = settings.assert_hostname or settings.tls_server_name or None
@@ -118,7 +120,7 @@ def _plain(value: object) -> Any:
 
 @cache
 def _serializer() -> Any:
-    """It never connects. Its settings are its own, so that the caller's default is not read."""
+    """Returns a client that only converts models. It never reads the caller's default settings."""
     from kubernetes.client import ApiClient, Configuration
 
     return ApiClient(Configuration(proxy=""))

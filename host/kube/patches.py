@@ -54,7 +54,10 @@ class _ObstacleError(Exception):
 async def apply_change(
     client: ApiClient, change: Change, check: Callable[[], None] = lambda: None
 ) -> Refused | None:
-    """The caller waits for the throttle. `check` is called before each write, and may raise."""
+    """Reads the object and patches it. The caller must have waited for the throttle.
+
+    `check` is called before each write, and may raise.
+    """
     if isinstance(change, NodeChange):
         path, resource = f"/api/v1/nodes/{quote(change.node)}", "nodes"
         gone = Refused(Code.NODE_CHANGED, f"{change.node} no longer exists")
@@ -136,7 +139,8 @@ def _taints(change: TaintChange, spec: Json) -> list[Json]:
     others = [taint for taint in taints if taint.get("value") != change.taint.value]
     if isinstance(change, ReopenNode):
         return others
-    if (others != taints) == isinstance(change, CloseNode):  # it is closed already, or no longer
+    # The node is already as the change would leave it.
+    if (others != taints) == isinstance(change, CloseNode):
         return taints
     if isinstance(change, CloseNode):
         keys = [taint["key"] for taint in taints]
@@ -202,7 +206,7 @@ def _detach(change: Detach, metadata: Json) -> Json | None:
 
 
 def _reattach(metadata: Json) -> Json | None:
-    """It names its ReplicaSet at once. If that is gone, the garbage collector deletes the pod."""
+    """Gives the pod back to its ReplicaSet. If that is gone, the pod is garbage-collected."""
     if (mark := Detachment.read(metadata.get("annotations", {}))) is None:
         return None
     owners = [o for o in metadata.get("ownerReferences", []) if o["uid"] != mark.deployment_uid]

@@ -10,7 +10,7 @@ from host.kube.reviews import review_status
 
 class Permission(NamedTuple):
     verb: str
-    # As kubectl writes it, such as `pods/eviction` or `deployments.apps`.
+    # The resource is spelt as in kubectl, such as `pods/eviction` or `deployments.apps`.
     resource: str
     # If it is not granted everywhere, a grant in each of these will do.
     namespaces: Collection[str] = ()
@@ -18,7 +18,7 @@ class Permission(NamedTuple):
 
 
 async def lacking(client: ApiClient, needed: Iterable[Permission]) -> list[str]:
-    """Those that the user lacks, in RBAC's words. Raises ClusterError."""
+    """Returns the permissions that the user lacks, in RBAC's words. Raises ClusterError."""
     answers = await asyncio.gather(*(_why_lacking(client, permission) for permission in needed))
     return [answer for answer in answers if answer]
 

@@ -34,7 +34,7 @@ class NotServedError(ClusterError):
 
 
 async def read_moves(client: ApiClient, namespace: str = "") -> list[PodMove]:
-    """The oldest first. Raises ClusterError."""
+    """Lists the PodMoves, the oldest first. Raises ClusterError."""
     found = ObjectList()
     with _naming_the_crd():
         await list_kind(client, PodMove, found, namespace=namespace)
@@ -64,7 +64,7 @@ async def delete_move(client: ApiClient, key: Key) -> None:
 
 
 class PodMoveWriter:
-    """Use it on the event loop only."""
+    """Writes PodMoves in the background. Use it on the event loop only."""
 
     def __init__(self, client: ApiClient) -> None:
         self._client = client.with_own_throttle(RATE_FACTOR)
@@ -84,18 +84,18 @@ class PodMoveWriter:
 
 
 class Pruner:
-    """It remembers what is there, so that a service need not list it after each run."""
+    """Deletes old PodMoves. It remembers them, so a service need not list after each run."""
 
     def __init__(self, client: ApiClient) -> None:
         self._client, self._settings = client, History()
-        # The oldest first.
+        # The oldest PodMove comes first.
         self._known: dict[Key, datetime] = {}
         self._listed_at, self._must_list = -math.inf, False
         self._task: asyncio.Task[None] | None = None
         self._complaint = Complaint()
 
     async def start(self, settings: History) -> None:
-        """At the start of each cycle. It returns at once."""
+        """Starts pruning in the background, at the start of each cycle."""
         self._settings = settings
         self._must_list = time.monotonic() > self._listed_at + RELIST_SECONDS
         self._wake()
@@ -119,7 +119,7 @@ class Pruner:
                 if self._must_list:
                     await self._list()
                 while key := self._next_to_go():
-                    # One that cannot be deleted must not shield the rest.
+                    # A PodMove that cannot be deleted must not shield the rest.
                     del self._known[key]
                     await delete_move(self._client, key)
             except ClusterError as error:

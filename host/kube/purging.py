@@ -13,7 +13,7 @@ _LEASES = "leases.coordination.k8s.io"
 
 
 async def remove_ledger(client: ApiClient, key: Key, *, dry: bool) -> bool:
-    """Returns whether there was one. A ConfigMap that also holds other data is kept."""
+    """Removes the ledger, and returns whether there was one. Other data in the ConfigMap stays."""
     path = f"/api/v1/namespaces/{quote(key[0])}/configmaps/{quote(key[1])}"
     if (found := await _fetch(client, path, "configmaps")) is None:
         return False
@@ -27,7 +27,7 @@ async def remove_ledger(client: ApiClient, key: Key, *, dry: bool) -> bool:
 
 
 async def remove_lease(client: ApiClient, key: Key, *, dry: bool) -> bool:
-    """Returns whether there was one."""
+    """Deletes the Lease, and returns whether there was one."""
     found = await _fetch(client, _lease_path(key), _LEASES)
     if found and not dry:
         await client.call("DELETE", _lease_path(key), f"delete {_LEASES}")
@@ -35,7 +35,7 @@ async def remove_lease(client: ApiClient, key: Key, *, dry: bool) -> bool:
 
 
 async def release_lease(client: ApiClient, key: Key, *, dry: bool) -> bool:
-    """Returns whether it was held."""
+    """Clears the Lease's holder, and returns whether it had one."""
     found = await _fetch(client, _lease_path(key), _LEASES)
     if not found or not found.get("spec", {}).get("holderIdentity"):
         return False

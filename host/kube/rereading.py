@@ -37,7 +37,7 @@ class _List(msgspec.Struct):
 
 
 class Rereader:
-    """Make it when the snapshot has been read. It needs no permission but `list`."""
+    """Reads objects again, with no permission but `list`. Make it just after the snapshot."""
 
     def __init__(self, network: Network, client: ApiClient) -> None:
         self._network, self._client = network, client
@@ -59,7 +59,7 @@ class Rereader:
         return [record.view for record in self._alike(known) if record.view.uid in uids]
 
     def replicas(self, known: Sequence[Pod]) -> list[PodRecord]:
-        """All that have the controller of these pods now."""
+        """Returns all pods that now have the same controller as these."""
         owner = controller_of(known[0].owners)
         return [r for r in self._alike(known) if controller_of(r.view.owners) == owner]
 
@@ -90,20 +90,21 @@ class Rereader:
         return self
 
     def wait_for(self, awaited: Awaited, switch: PauseSwitch) -> None:
-        """Returns when a replacement has got on or is overdue, or at a pause.
+        """Waits until a replacement makes progress or is overdue, or until a pause.
 
         Raises ClusterError or StoppedError.
         """
         while True:
             self._network.run(asyncio.sleep(POLL_SECONDS))
-            with suppress(ClusterError):  # a pause stops the eviction all the same
+            # If the pause cannot be read here, it still stops the eviction.
+            with suppress(ClusterError):
                 if self._network.run(switch.read()):
                     return
             if time.time() > awaited.at or any(starmap(self._has_progressed, awaited.replacements)):
                 return
 
     def _has_progressed(self, record: MoveRecord, siblings: Sequence[Pod]) -> bool:
-        if record.stage in ("Preparing", "Aborting"):  # only time can bring it on
+        if record.stage in ("Preparing", "Aborting"):  # Such a move waits only for its next call.
             return False
         if not record.owner:
             found = self.named(record.replacement_key)
@@ -118,7 +119,7 @@ class Rereader:
         return before != now
 
     def _alike(self, known: Sequence[Pod]) -> list[PodRecord]:
-        """The pods that have all the labels that these share. A detached one lacks the hash."""
+        """Lists the pods with the labels that these share. A detached pod lacks the hash."""
         shared = set.intersection(*(set(pod.labels.items()) for pod in known))
         tests = (f"{key}={value}" for key, value in sorted(shared) if key != TEMPLATE_HASH)
         found = self._list(objects.Pod, known[0].namespace, {"labelSelector": ",".join(tests)})

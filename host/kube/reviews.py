@@ -27,12 +27,15 @@ class Reviewer:
 
     def __init__(self, client: ApiClient) -> None:
         self._client = client
-        # Its own throttle, so that a flood of callers delays no eviction.
+        # Reviews have their own throttle, so that a flood of callers delays no eviction.
         self._throttle = Throttle(20, 40)
         self._recent: dict[bytes, tuple[float, asyncio.Task[tuple[int, str]]]] = {}
 
     async def check(self, token: str, verb: str, resource: str) -> str:
-        """Returns the caller's name. Raises DeniedError."""
+        """Checks the token and its permission, and returns the caller's name.
+
+        Raises DeniedError.
+        """
         key = hashlib.sha256(f"{verb} {resource} {token}".encode(errors="replace")).digest()
         now = time.monotonic()
         self._recent = {
@@ -60,7 +63,7 @@ class Reviewer:
         del self._recent[oldest]
 
     async def _review(self, token: str, verb: str, resource: str) -> tuple[int, str]:
-        """A status, with the caller's name or else the cause."""
+        """Returns an HTTP status, with the caller's name or else the cause of the denial."""
         try:
             identity = await self._ask("authentication.k8s.io", "TokenReview", {"token": token})
             if identity.get("authenticated") is not True:
@@ -83,7 +86,7 @@ class Reviewer:
 
 
 async def own_name(client: ApiClient) -> str:
-    """As `kubectl auth whoami` has it. Empty if the server does not say, as before 1.28."""
+    """Returns this process's user name, or "" if the server does not say, as before 1.28."""
     try:
         status = await review_status(client, "authentication.k8s.io", "SelfSubjectReview")
     except ApiError:

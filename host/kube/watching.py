@@ -91,7 +91,7 @@ class Watch(ABC):
                     await self._step()
 
     async def _step(self) -> None:
-        """One watch, after a list if there is no version to resume from."""
+        """Runs one watch, after a list if there is no version to resume from."""
         try:
             if self._version is None:
                 started = time.monotonic()
@@ -127,7 +127,8 @@ class Watch(ABC):
 
     async def _watch(self) -> None:
         seconds = self.watch_seconds if self._confirmed else SHORTEST_WATCH
-        self._confirmed = False  # where long watches are cut short, short ones must confirm
+        # Where long watches are cut short, a short one has to confirm that the store is current.
+        self._confirmed = False
         params = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -158,7 +159,7 @@ class Watch(ABC):
         self.current_as_of, self._confirmed = min(time.monotonic(), latest_possible), True
 
     def _apply(self, line: bytes) -> bool:
-        """Returns whether the event was a bookmark."""
+        """Applies one line of the watch, and returns whether it was a bookmark."""
         try:
             event = decode_at_any_depth(_EVENT, line)
             if event.type == "ERROR":
@@ -174,7 +175,8 @@ class Watch(ABC):
         try:
             self._version = self._take(event.object, deleted=event.type == "DELETED")
         except ClusterError:
-            self._version = None  # resuming would replay it, even after the object is deleted
+            # Resuming would replay the faulty event, even after its object is deleted.
+            self._version = None
             raise
         return False
 
@@ -222,7 +224,7 @@ class Reflector(Watch):
         return self._kind in self._store.unread
 
     def _complain(self, error: ClusterError) -> None:
-        """Of an optional kind that cannot be listed, the cycle warns."""
+        """Logs the fault, unless the kind is optional: the cycle warns of those."""
         lists_optional = self._kind.OPTIONAL and not self._version
         if lists_optional and isinstance(error, ApiError) and error.answer.code in (403, 404):
             self._store.clear(self._kind)
@@ -239,5 +241,5 @@ async def _lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         for line in filter(None, lines):
             yield line
         await asyncio.sleep(0)
-    if rest:  # `_apply` finds it damaged, so the end does not pass for a clean one
+    if rest:  # `_apply` finds this line damaged, so the end does not pass for a clean one.
         yield rest

@@ -22,7 +22,7 @@ class Screen(Console):
         self.wraps = sys.stdout.isatty() or "COLUMNS" in os.environ
 
     def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # rich would exit with 1, which means a failed strategy
+        raise BrokenPipeError  # rich would exit with 1, which here means that a strategy failed.
 
     def say(self, text: str, style: str = "") -> None:
         self.print(Text(printable(text, 2000), style), soft_wrap=not self.wraps)

@@ -46,7 +46,7 @@ _WIDEST = 120
 
 
 class Group(NamedTuple):
-    """Findings of one code."""
+    """The findings that share one code."""
 
     title: str
     findings: list[Finding]
@@ -57,7 +57,7 @@ class Group(NamedTuple):
 
     @property
     def advice(self) -> str:
-        """That of most of them."""
+        """The advice that most of the findings give."""
         return mode(finding.advice for finding in self.findings)
 
 
@@ -181,7 +181,7 @@ def _print_names(screen: Screen, title: str, names: Sequence[str]) -> None:
 
 
 def _as_many_as_fit(names: Sequence[str], width: int) -> str:
-    """One is named in any case."""
+    """Joins as many names as fit the width, and always at least one."""
     for count in range(min(len(names), width // 3), 1, -1):
         text = ", ".join(names[:count]) + ", ..." * (count < len(names))
         if cell_len(text) <= width:

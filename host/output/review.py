@@ -73,7 +73,7 @@ class Review:
         return Section("Risks", "yellow", ("Workload", "Risk", "Detail"), rows, "Risk")
 
     def nodes(self) -> list[Section]:
-        """Those that would be emptied, and the others that would lose or gain a pod."""
+        """Lists the nodes that would be emptied, and those that would lose or gain a pod."""
         leaving = Counter(move.node for move in self._moves)
         arriving = Counter(move.predicted_node for move in self._moves)
         emptied, others = list[Sequence[str]](), list[Sequence[str]]()
@@ -120,7 +120,7 @@ class Review:
         return "the same node" if node and node == move.node else node
 
     def under_way(self) -> Section:
-        """In a plan, only the moves that a real run has begun."""
+        """Lists the open moves. In a plan, those are only the ones that a real run has begun."""
         listed = {move.uid for move in self._moves} if self._report.dry_run else ()
         rows = [
             (m.label, m.node, self._destination(m), m.state, m.replacement or "")
@@ -130,7 +130,10 @@ class Review:
         return Section("In flight", "cyan", ("Pod", "From", "To", "State", "Replacement"), rows)
 
     def groups(self) -> Section:
-        """A plan leaves out those that only empty nodes, since it lists the nodes."""
+        """Lists the groups.
+
+        A plan leaves out those that only empty nodes, as it lists the nodes.
+        """
         rows, dry = [], self._report.dry_run
         for group in self._report.groups:
             closed, is_open = group.close_nodes, group.state in ("Moving", "Holding")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 class Line(NamedTuple):
     text: str
-    # It is empty, or one of bold, dim, green, yellow and red.
+    # The style is empty, or one of bold, dim, green, yellow and red.
     style: str = ""
 
 

@@ -60,7 +60,7 @@ class Attachments:
             self._attached[disk.driver][position] += (users[position] > 0) - was_attached
 
     def with_room_for(self, record: PodRecord) -> Mask:
-        """Raises PlacementUnknownError."""
+        """Returns the nodes that can attach the pod's volumes. Raises PlacementUnknownError."""
         needed: dict[str, Numbers] = defaultdict(self._table.zeros)
         for disk in set(disks_of(record, self._snapshot)):
             if CsiNode in self._snapshot.unread:

@@ -48,7 +48,7 @@ class Backlog:
         return self._in_turn(self._waiting)
 
     def named(self, uids: Iterable[str]) -> list[int]:
-        """Those of these pods that still wait, in their turn."""
+        """Returns the numbers of those of these pods that still wait, in order."""
         numbers = (self._numbers[uid] for uid in uids if uid in self._numbers)
         return sorted(number for number in numbers if self._waiting[number])
 
@@ -67,7 +67,7 @@ class Backlog:
                 yield number
 
     def moved(self, moving: PodClass) -> None:
-        """After a pod has left or arrived."""
+        """Marks for another try the pods whose rules count a pod that has left or arrived."""
         if rules := self._rules_about.get(moving):
             kinds = [kind for pods in rules for kind in self._concerned[pods]]
             self._due = self._due | np.isin(self._kinds, kinds)
@@ -77,7 +77,7 @@ class Backlog:
         self._waiting[number] = False
 
     def failed(self, number: int, open_nodes: Mask, consulted: Iterable[Selected]) -> None:
-        """Its rules, which count the `consulted` pods, allow the `open_nodes`."""
+        """Notes that a pod found no node. Its rules count `consulted`, and allow `open_nodes`."""
         kind, table, used = int(self._kinds[number]), self._occupancy.table, self._occupancy.used
         self._open[kind] |= np.packbits(open_nodes, bitorder="little")
         for pods in consulted:
@@ -89,7 +89,8 @@ class Backlog:
                 open_nodes = open_nodes & (
                     table.allocatable(name) - used(name, Presence.PRESENT) >= need
                 )
-        if not open_nodes.any():  # or else it failed for a cause whose end is not noticed here
+        # With an open node, the pod failed for a cause whose end is not noticed here.
+        if not open_nodes.any():
             self._due = self._due & (self._kinds != kind)
 
     def _in_turn(self, chosen: Mask) -> Iterator[int]:

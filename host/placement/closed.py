@@ -30,7 +30,7 @@ class Closed:
             self._open[self._table.position[node]] = True
 
     def open_to(self, pod: Pod) -> Mask:
-        """Shared, so never change it."""
+        """Returns the nodes that the pod may enter. The array is shared, so never change it."""
         invitation = self.guests.get(pod.uid)
         tolerant = any(t.key in ("", BLOCKING_KEY) for t in pod.tolerations)
         if invitation is None and not tolerant:

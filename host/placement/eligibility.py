@@ -42,7 +42,7 @@ class Eligibility:
         self._table, self._census = self._occupancy.table, self._occupancy.census
 
     def of(self, classes: Iterable[Sequence[PodRecord]]) -> Iterator[tuple[Pods, Mask]]:
-        """Each item has the pods of one class. Those that cannot be judged are left out."""
+        """Yields pods with their eligible nodes. Pods that cannot be judged are left out."""
         for records in self._by_rules(classes):
             if records[0].kind.why_unknown:
                 continue

@@ -13,7 +13,7 @@ _MEMORY_PRESSURE = Taint(key="node.kubernetes.io/memory-pressure", effect="NoSch
 
 
 def why_not_run(record: PodRecord, name: str, nodes: NodeIndex, snapshot: Snapshot) -> str | None:
-    """A clause to follow the node's name."""
+    """Says why the pod would not run on the node, as a clause that follows the node's name."""
     pod, node = record.view, nodes[name]
     if not node.ready:
         return "which is not ready"
@@ -46,7 +46,10 @@ def kubelet_traits(node: Node, snapshot: Snapshot) -> Hashable:
 
 
 def _bars(condition: str, record: PodRecord) -> bool:
-    """Each has a taint too, but a pod may tolerate that, and it comes a moment later."""
+    """Whether the kubelet refuses the pod under this condition.
+
+    The condition has a taint too, but a pod may tolerate that, and it comes a moment later.
+    """
     pod = record.view
     if condition == "NetworkUnavailable":
         return True

@@ -52,7 +52,7 @@ class BestNodes:
 
 
 class Predictor:
-    """`scoring` is LeastAllocated or MostAllocated, by each name of kube-scheduler."""
+    """Predicts the scheduler. `scoring` maps its names to LeastAllocated or MostAllocated."""
 
     def __init__(self, snapshot: Snapshot, scoring: Mapping[str, str]) -> None:
         self._snapshot, self._scoring = snapshot, Scoring(scoring, snapshot.minor_versions)
@@ -99,17 +99,20 @@ class Predictor:
         return BestNodes(tuple(dict.fromkeys((*meanwhile.nodes, *best.nodes))))
 
     def beside_original(self, record: PodRecord, among: Iterable[str] | None) -> BestNodes:
-        """For a replacement that must start while evicted pods still hold their room."""
+        """Returns the best nodes for a replacement while evicted pods still hold their room."""
         _require_known(record)
         return self.best(record, Presence.LEAVING, among)
 
     def tests(self, record: PodRecord, *, at_once: bool) -> list[Test]:
-        """`at_once` is while evicted pods still hold their room. Raises PlacementUnknownError."""
+        """Returns the scheduler's filters for the pod. Raises PlacementUnknownError.
+
+        With `at_once`, evicted pods still hold their room.
+        """
         _require_known(record)
         return list(self._filters(record, Presence.LEAVING if at_once else Presence.PRESENT, None))
 
     def count_obstacles(self, tests: Iterable[Test], among: Mask) -> str:
-        """Every one of these nodes is counted, so the last test is one that none passes."""
+        """Describes how many of these nodes fail each test, and how many have room."""
         return describe_obstacles(among, (*tests, ("with room for it", ~among)))
 
     def allowed(self, record: PodRecord) -> Mask:
@@ -134,7 +137,7 @@ class Predictor:
         return allowed
 
     def attachable(self, record: PodRecord) -> Mask:
-        """Raises PlacementUnknownError."""
+        """Returns the nodes that can attach the pod's volumes. Raises PlacementUnknownError."""
         return self._attachments[Presence.PRESENT].with_room_for(record)
 
     def unblocked(self, pod: Pod) -> Mask:
@@ -186,7 +189,7 @@ class Predictor:
     def close(
         self, nodes: Sequence[str], taint: Taint, guests: Sequence[str]
     ) -> Callable[[], None]:
-        """Returns a function that opens them again."""
+        """Closes the nodes, and returns a function that opens them again."""
         closed, restore = self._closed, self.checkpoint()
         closed.close(nodes, taint)
         closed.guests |= dict.fromkeys(guests, taint)
@@ -206,7 +209,7 @@ class Predictor:
     def best(
         self, record: PodRecord, least: Presence, among: Iterable[str] | None = None
     ) -> BestNodes:
-        """Raises PlacementUnknownError."""
+        """Returns the nodes that tie for the best score. Raises PlacementUnknownError."""
         tests = list(self._filters(record, least, among))
         feasible = passing(self._table, tests)
         if not len(chosen := feasible.nonzero()[0]):
@@ -231,7 +234,7 @@ class Predictor:
             self._schedule(self._backlog.takers(resident.position))
 
     def detach(self, record: PodRecord) -> None:
-        """It keeps its room. A spread that selects by its revision no longer counts it."""
+        """Detaches the pod: it keeps its room, but a spread by revision no longer counts it."""
         resident = self._resident(record)
         if resident.presence is Presence.STAYING and spreads_by_revision(record.view):
             self._move(record, resident, Presence.PRESENT)
@@ -257,14 +260,14 @@ class Predictor:
         return first_excess(load, self._table.nodes[position].allocatable, bounds)
 
     def why_not_run(self, record: PodRecord, node: str) -> str | None:
-        """A clause to follow the node's name."""
+        """Says why the pod would not run there, as a clause that follows the node's name."""
         return why_not_run(record, node, self._table.index, self._snapshot)
 
     def volume_held_elsewhere(self, record: PodRecord, node: str) -> str | None:
         return self._attachments[Presence.PRESENT].held_elsewhere(record, node)
 
     def position(self, node: str) -> int:
-        """Its place in the arrays that the next methods take and return."""
+        """Returns the node's index in the arrays that the next methods take and return."""
         return self._table.position[node]
 
     def mask(self, nodes: Iterable[str]) -> Mask:
@@ -316,7 +319,7 @@ class Predictor:
         return self.occupancy.residents(record.kind)[record.view.uid]
 
     def _add(self, record: PodRecord, node: str) -> Resident:
-        """It takes no room until it is given a presence."""
+        """Adds a pod to the node. The pod takes no room until it is given a presence."""
         (resident, undo), copies = self.occupancy.add(record.kind), self._copies[record.view.uid]
         self.occupancy.put(resident, self._table.position[node], Presence.GONE, is_new=True)
         copies.append(resident)
@@ -362,7 +365,7 @@ class Predictor:
             yield "with room held for a nominated pod", beside_them
 
     def _hold_room_for(self, record: PodRecord) -> bool:
-        """Returns whether the pod is nominated to a node."""
+        """Reserves room for a nominated pod, and returns whether the pod is nominated."""
         node, fits = record.view.nominated_node or "", False
         if node not in self._table.position:
             return False

@@ -11,7 +11,7 @@ from webhook_sdk._scheduling.spread import eligible_for, with_every_key
 def spread_faults(
     occupancy: Occupancy, record: PodRecord, chosen: Sequence[int], itself: Sequence[int]
 ) -> list[tuple[str, Mask]]:
-    """Why landing on some nodes would not, the gravest cause first.
+    """Returns each cause with the nodes on which it spoils the spread, the gravest first.
 
     `itself` are the nodes on which the pod, or a replacement of it, is counted now.
     """

@@ -22,7 +22,7 @@ from webhook_sdk.conform import KeyPath, Problem, suggest
 from webhook_sdk.selectors import holds, parse_selector
 
 _SOURCES = ("KubernetesMetrics", "Prometheus")
-# Of pairs of profiles. Advice is not worth a slow start.
+# At most this many pairs of profiles are compared, since advice is not worth a slow start.
 _MOST_COMPARISONS = 50_000
 
 _Tests = tuple[Requirement, ...]
@@ -58,7 +58,7 @@ def advise(
 
 
 def advise_on_args(args: object, path: KeyPath) -> Iterator[Problem]:
-    """For the parsed arguments of DefaultEvictor or a built-in strategy."""
+    """Yields warnings on the parsed arguments of DefaultEvictor or a built-in strategy."""
     yield from impossible_names(args, path)
     metrics = args.metrics_utilization if isinstance(args, LowNodeUtilizationArgs) else None
     if metrics and metrics.metrics_server and metrics.prometheus:
@@ -67,7 +67,7 @@ def advise_on_args(args: object, path: KeyPath) -> Iterator[Problem]:
 
 
 def _idle_webhooks(document: PolicyDocument, profiles: Sequence[Profile]) -> Iterator[Problem]:
-    """One that a profile disables by name is idle on purpose."""
+    """Warns of webhooks that no profile uses, unless a profile disables them by name."""
     points = [point for section in document.profiles for point in astuple(section.plugins)]
     named = {name for point in points for name in (*point.enabled, *point.disabled)}
     named.update(veto.name for profile in profiles for veto in profile.vetoes)
