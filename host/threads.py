@@ -26,7 +26,7 @@ def in_daemon_thread(function: Callable[[], T]) -> Future[T]:
 
 
 def answer_promptly() -> None:
-    """An answer needs the interpreter several times, and a busy cycle yields it only this often."""
+    """Makes a busy cycle give the interpreter up sooner, so that admission calls are quick."""
     sys.setswitchinterval(0.0005)
 
 
@@ -43,7 +43,7 @@ class Stop:
         self.requested = False
 
     def sleep(self, seconds: float) -> bool:
-        """Returns False if it was cut short."""
+        """Sleeps, and returns False if a stop cut that short."""
         deadline = time.monotonic() + seconds
         while not self.requested and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, self.POLL_SECONDS))

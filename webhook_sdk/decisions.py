@@ -43,7 +43,7 @@ def evict(
 
 
 def names_in(names: Iterable[str], what: str) -> tuple[str, ...]:
-    if isinstance(names, str):  # it would be read letter by letter
+    if isinstance(names, str):  # A single name would be read letter by letter.
         raise TypeError(f"{what} takes a list of names: write [{names!r}]")
     return tuple(names)
 
@@ -84,9 +84,8 @@ def eviction_order(pod: Pod) -> tuple[float, float, int, bool, str, str]:
 class Plan:
     """Decisions for a strategy whose next choice depends on whether the last one succeeds.
 
-    It follows the request's budget and forecasts, so most refusals are known in advance. For the
+    It follows the request's `budget` and forecasts, so most refusals are known in advance. For the
     rest it asks the host to call again; start each round by taking `already_evicted` into account.
-
     `goals` and `caps` hold amounts by name, which `counts_toward` draws on.
     """
 
@@ -108,7 +107,7 @@ class Plan:
 
     @property
     def exhausted(self) -> bool:
-        """Whether the total budget is used up, so that no further pod can go."""
+        """Whether the limit on all evictions is used up, so that no further pod can go."""
         return self._budget.total is not None and self._count >= self._budget.total
 
     def evict(
@@ -175,7 +174,7 @@ class Plan:
         self.warnings.append(message)
 
     def _spend_budget(self, pod: Pod) -> bool:
-        """Returns whether there was room for the pod."""
+        """Counts the pod against the request's limits, and returns whether they had room."""
         budget = self._budget
         shares = {
             ("node", pod.node): budget.nodes,

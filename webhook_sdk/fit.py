@@ -39,7 +39,7 @@ class Fit:
 
 
 class ClassFit:
-    """The same for pods whose classes are known."""
+    """Does the work of `Fit`, for pods whose classes are known."""
 
     def __init__(self, nodes: NodeIndex, census: Census) -> None:
         self._nodes, self._census = nodes, census

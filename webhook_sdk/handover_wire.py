@@ -47,7 +47,7 @@ class HandoverResponse(
     uid: str
     """The request's `uid`."""
     done: bool
-    """False has the host send the same phase again."""
+    """Whether the phase is over. If it is not, the host sends the same phase again."""
     retry_after_seconds: Annotated[float, Meta(ge=0)] | None = None
     """When the host should ask again. It waits from 1 to 60 seconds, and 5 if this is null."""
     reason: str = ""

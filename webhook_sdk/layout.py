@@ -30,7 +30,7 @@ class Layout:
     def __init__(
         self, request: StrategyRequest, max_utilization: Mapping[str, float] | None = None
     ) -> None:
-        # It loads numpy, which most strategies can do without.
+        # The import is late because it loads numpy, which most strategies do not need.
         with optional_import("Layout"):
             from webhook_sdk._scheduling.trying import Trying
 

@@ -12,7 +12,7 @@ _ADVICE = {
 
 
 class NotInstalledError(ModuleNotFoundError):
-    """Its message says what to install."""
+    """A feature needs a package that is missing. The message says what to install."""
 
 
 @contextmanager

@@ -203,7 +203,7 @@ type HandoverResponse struct {
 	Kind string `json:"kind"`
 	// The request's `uid`.
 	UID string `json:"uid"`
-	// False has the host send the same phase again.
+	// Whether the phase is over. If it is not, the host sends the same phase again.
 	Done bool `json:"done"`
 	// When the host should ask again. It waits from 1 to 60 seconds, and 5 if this is null.
 	RetryAfterSeconds *float64 `json:"retryAfterSeconds,omitzero"`

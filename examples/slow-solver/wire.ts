@@ -233,7 +233,7 @@ export interface HandoverResponse {
   kind: "HandoverResponse";
   /** The request's `uid`. */
   uid: string;
-  /** False has the host send the same phase again. */
+  /** Whether the phase is over. If it is not, the host sends the same phase again. */
   done: boolean;
   /** When the host should ask again. It waits from 1 to 60 seconds, and 5 if this is null. */
   retryAfterSeconds?: number | null;

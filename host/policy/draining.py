@@ -15,7 +15,7 @@ GUARD = Drain(by_another_tool=True, force=True, allow_downtime=True, delete_empt
 
 
 def drain_profile(resolver: ProfileResolver, document: PolicyDocument, drain: Drain) -> Profile:
-    """It has the policy's safeguards and top-level vetoes, and sees every node."""
+    """Builds the profile, which has the policy's safeguards and vetoes, and sees every node."""
     name, function = ("(guard)", guard_drains) if drain.by_another_tool else ("drain", drain_nodes)
     entries = [entry for section in document.profiles for entry in section.plugin_config]
     veto_args = {e.name: e for e in reversed(entries) if e.name in document.vetoes}

@@ -12,7 +12,7 @@ NodeEvent = Literal[
     "NodeSchedulability", "NodeCondition",
 ]  # fmt: skip
 
-# Each can give a pod a place to go that it lacked before.
+# Each of these events can give a pod a place to go that it lacked before.
 _NEW_ROOM: tuple[NodeEvent, ...] = (
     "NodeAdded",
     "NodeUntainted",

@@ -27,7 +27,7 @@ def check_share(key: str, share: int | str | None) -> None:
 
 
 def share_of(share: int | str, whole: int) -> int:
-    """A number as it is, and a percentage rounded up."""
+    """Returns a number as it is, and a percentage of `whole` rounded up."""
     return share if isinstance(share, int) else -(-whole * int(share.rstrip("%")) // 100)
 
 
@@ -99,9 +99,9 @@ class Cooldown(Args, frozen=True, kw_only=True):
     enabled: bool | None = True
     """False turns cooldowns off."""
     initial: Duration = "10m"
-    """The first pause. Each further one is twice as long."""
+    """The length of the first cooldown. Each further one is twice as long."""
     max: Duration = "24h"
-    """The longest pause."""
+    """The length of the longest cooldown."""
 
     def __post_init__(self) -> None:
         check_duration("initial", self.initial)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class WebhookArgs:
-    """`errors` are those of the registrations: unusable schemas, and args that they hold."""
+    """Checks args. `errors` has the registrations' own faults, in their schemas and args."""
 
     def __init__(self, webhooks: Sequence[Webhook]) -> None:
         self._schemas: dict[str, ArgsSchema] = {}

@@ -15,7 +15,7 @@ from host.strategies.restarts import too_many_restarts
 from host.strategies.taints import node_taints
 from host.strategies.topology_spread import topology_spread
 
-# Upstream's ten. Their names are reserved.
+# These are upstream's ten strategies. Their names are reserved.
 UPSTREAM = {
     strategy.name: strategy
     for strategy in (

@@ -48,7 +48,7 @@ def inter_pod_anti_affinity(request: StrategyRequest, args: InterPodAntiAffinity
             continue
         other, key = conflict
         reason = f"must not share {key} with {other.namespace}/{other.name}"
-        # This leaves the budget to the host after a refusal, so that a small one hides no pod.
+        # After a refusal the host counts the limits, so that a small limit hides no pod.
         if plan.evict(pod, reason, counts_toward={}):
             population.remove(pod)
     return plan

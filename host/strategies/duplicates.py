@@ -19,7 +19,7 @@ from webhook_sdk import (
     strategy,
 )
 
-# By namespace, the owner's kind and name, and images.
+# The key is the namespace, the owner's kind and name, and the images.
 _Groups = dict[tuple[str, str, str, tuple[str, ...]], list[Pod]]
 
 

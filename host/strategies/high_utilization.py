@@ -60,11 +60,12 @@ def high_node_utilization(request: StrategyRequest, args: HighNodeUtilizationArg
     candidates = [pod for pod in movable if not belongs_to_node(pod)]
     # Whether a node can be emptied wholly is a prediction of where its pods would land.
     predicts = request.placement_check
-    kept = _kept_alive(request, args, sources, names, candidates) if predicts else {}
+    kept = _pods_that_stay(request, args, sources, names, candidates) if predicts else {}
     offered = {pod.uid for pod in candidates}
     for source in sources:
         for pod in (pod for pod in kept.get(source.node.name, ()) if pod.uid in offered):
-            # With no target it is sure to be refused, and the report says what holds it.
+            # A decision with no target is sure to be refused, so the report says what holds the
+            # pod.
             plan.evict(pod, reason(source), target_nodes=(), counts_toward={})
     if kept and request.round == 1:
         plan.warn(_describe(kept))
@@ -82,7 +83,7 @@ def high_node_utilization(request: StrategyRequest, args: HighNodeUtilizationArg
     return plan
 
 
-def _kept_alive(
+def _pods_that_stay(
     request: StrategyRequest,
     args: HighNodeUtilizationArgs,
     sources: Sequence[Load],

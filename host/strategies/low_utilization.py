@@ -96,7 +96,10 @@ class LowNodeUtilizationArgs(UtilizationArgs, frozen=True, kw_only=True):
 
 
 def usage_query(args: LowNodeUtilizationArgs) -> UsageQuery | None:
-    """Only an enabled strategy is asked, and only then does upstream check the resource names."""
+    """Returns the usage to measure, and checks the resource names.
+
+    As in upstream, they are checked only if the strategy is enabled.
+    """
     metrics = args.metrics_utilization
     if metrics is None:
         return None
@@ -153,7 +156,7 @@ def low_node_utilization(request: StrategyRequest, args: LowNodeUtilizationArgs)
         destinations=destinations,
         ceiling=ceiling,
         reason=lambda load: f"its node is overutilized: {load.describe(load.above(high))}",
-        targets=_Relief(destinations if blind else expected, high).targets,
+        targets=_Receivers(destinations if blind else expected, high).targets,
         max_load={name: float(bound) for name, bound in high.items()} if bounded else None,
         size_of=lambda pod: _size(pod, source),
         most_per_node=most_per_node,
@@ -161,7 +164,7 @@ def low_node_utilization(request: StrategyRequest, args: LowNodeUtilizationArgs)
     return plan
 
 
-class _Relief:
+class _Receivers:
     """The nodes that could take a pod without becoming overutilized themselves."""
 
     def __init__(self, loads: Sequence[Load], high: Mapping[str, Fraction]) -> None:

@@ -29,7 +29,7 @@ _SECOND = timedelta(seconds=1)
 
 
 def seconds_since(moment: datetime, now: datetime) -> int:
-    """Rounded down, and negative for a moment in the future."""
+    """Returns whole seconds, rounded down, and negative for a moment in the future."""
     return (now - moment) // _SECOND
 
 
@@ -45,12 +45,12 @@ def first_few(names: Sequence[str]) -> str:
 
 
 def belongs_to_node(pod: Pod) -> bool:
-    """An autoscaler removes a node that has only DaemonSet and static pods."""
+    """Whether it is a DaemonSet or static pod, which keeps no autoscaler from removing a node."""
     return MIRROR in pod.annotations or any(o.kind in ("DaemonSet", "Node") for o in pod.owners)
 
 
 def gpus(resources: Mapping[str, int]) -> int:
-    """Such as `nvidia.com/gpu` and `amd.com/gpu`."""
+    """Sums the GPUs of every vendor, such as `nvidia.com/gpu` and `amd.com/gpu`."""
     return sum(amount for name, amount in resources.items() if name.endswith("/gpu"))
 
 
@@ -97,5 +97,5 @@ def fit_within(request: StrategyRequest, nodes: NodeIndex) -> Fit:
 
 
 def target_names() -> Callable[[NodeSet], tuple[str, ...]]:
-    """Lists of thousands of names are made once."""
+    """Returns a function that lists a set's names, and makes each long list only once."""
     return cache(tuple)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from host.strategies.pods import PLACEMENT_CODES, cost_of
 from webhook_sdk import Decision, Plan, Pod, StrategyRequest, Summary
 
-# Their pods are made from one template, and have no volumes of their own that outlast them.
+# The pods of these kinds come from one template, and have no volumes of their own that outlast
+# them.
 _INTERCHANGEABLE = ("ReplicaSet", "ReplicationController")
 
 
@@ -21,7 +22,7 @@ class Surplus:
 
 def remove(request: StrategyRequest, surpluses: Sequence[Surplus], summary: str) -> Plan:
     plan = Plan(request)
-    if request.round == 1:  # later rounds see only what is left to do
+    if request.round == 1:  # Later rounds see only what is left to do.
         plan.add(Summary(summary))
     amounts: dict[str, dict[str, int]] = defaultdict(dict)
     for number, surplus in enumerate(surpluses):

@@ -82,13 +82,13 @@ class _Balancer:
         return tuple(labels.get(c.topology_key) for c in pod.topology_spread_constraints)
 
     def rules(self, pod: Pod) -> dict[int, _Rule]:
-        """By position among the pod's constraints."""
+        """Returns the pod's rules, each under the position of its constraint."""
         parts = pod.topology_spread_constraints, pod.labels, pod.affinity, pod.tolerations
         key = (
             pod.namespace,
             id(pod.node_selector),
             *map(id, parts),
-        )  # replicas share them in process
+        )  # Inside the host, replicas share these objects.
         if key not in self._rules:
             self._rules[key] = {
                 position: rule
@@ -108,7 +108,7 @@ class _Balancer:
         ]
         tests = [Requirement(key=key, operator="In", values=(value,)) for key, value in pairs]
         if not tests and not selector.match_expressions:
-            return None  # to the scheduler, an empty selector counts nothing
+            return None  # To the scheduler, an empty selector counts nothing.
         eligible = self._nodes.all
         if constraint.node_affinity_policy == "Honor":
             eligible &= self._nodes.matching(pod)
@@ -159,7 +159,7 @@ class _Balancer:
         return members
 
     def _eligible_domains(self, rule: _Rule) -> tuple[list[str], NodeSet]:
-        """Their names in order, and the eligible nodes that are in one."""
+        """Returns the domains' names in order, and the eligible nodes that are in a domain."""
         key = rule.key, rule.eligible
         if key not in self._domains:
             values = {name: self._nodes[name].labels.get(rule.key) for name in rule.eligible}

@@ -81,7 +81,7 @@ class Load:
         return Fraction(self.used[resource] * 100, capacity) if capacity else Fraction(0)
 
     def above(self, bounds: Mapping[str, Fraction]) -> list[str]:
-        """In whole numbers where it can, since making a fraction is slow."""
+        """Returns the resources that exceed their bounds. It avoids fractions, which are slow."""
         return [
             resource
             for resource, bound in bounds.items()
@@ -138,7 +138,7 @@ class Drain:
     # Where a pod of some size should go.
     targets: Callable[[Mapping[str, int]], tuple[str, ...]]
     max_load: Mapping[str, float] | None = None
-    # None for a pod with no sample, and empty if no pod's size can be known.
+    # This returns None for a pod with no sample, and an empty map if no pod's size can be known.
     size_of: Callable[[Pod], Mapping[str, int] | None] = requested_by
     # Whether sources are to be emptied, or only brought down to their ceilings.
     empties: bool = False
@@ -206,7 +206,7 @@ class Drain:
                 continue
             targets = self.targets(size)
             if targets == () and self._refused_for_targets:
-                continue  # sure to be refused too
+                continue  # This pod is sure to be refused too.
             goes = self.plan.evict(
                 pod,
                 reason,

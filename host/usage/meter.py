@@ -64,7 +64,7 @@ class CycleMeter:
         return self.network.run(node_samples(self.network.session, url, query.query, token))
 
     def _access(self) -> tuple[str, str | None]:
-        """The URL of Prometheus, and its token."""
+        """Returns the URL of Prometheus, and its token."""
         assert self.prometheus, "the policy loader checks that the provider exists"
         auth = self.prometheus.auth_token
         return self.prometheus.url, self.read_secret(auth.secret_reference) if auth else None

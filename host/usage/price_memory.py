@@ -24,7 +24,7 @@ class PriceMemory:
         self._last: _Answer | None = None
 
     def answer(self, question: object, ask: Callable[[], Mapping[str, str]]) -> Mapping[str, str]:
-        """Raises StrategyError."""
+        """Returns the remembered answer, or calls `ask` for a new one. Raises StrategyError."""
         last, now = self._last, self._clock()
         if last is None or last.question != question or now - last.at >= KEEP_SECONDS:
             try:

@@ -58,7 +58,7 @@ async def node_samples(
 async def node_prices(
     session: aiohttp.ClientSession, url: str, query: str, token: str | None
 ) -> dict[str, str]:
-    """By node, its sample, or all of them if they differ. Raises StrategyError."""
+    """Returns each node's sample, or all its samples if they differ. Raises StrategyError."""
     return await _query(session, url, query, token, _prices, PRICE_TIMEOUT_SECONDS)
 
 
@@ -124,7 +124,7 @@ async def _get(
 
 
 def _samples(status: int, body: bytearray) -> tuple[list[_Sample], list[str]]:
-    """It gives the server's warnings too."""
+    """Decodes an answer into its samples and the server's warnings."""
     try:
         answer = msgspec.json.decode(body, type=_Answer)
     except msgspec.DecodeError:
@@ -171,7 +171,7 @@ def _trusting_nobody() -> ssl.SSLContext:
 
 
 def _with_clusters_authorities(context: ssl.SSLContext) -> ssl.SSLContext:
-    """Only a pod has them, and only OpenShift mounts the second."""
+    """Adds the cluster's authorities. Only a pod has them, and only OpenShift the second."""
     for name in ("ca.crt", "service-ca.crt"):
         with suppress(OSError):
             context.load_verify_locations(SERVICE_ACCOUNT / name)

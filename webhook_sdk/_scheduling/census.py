@@ -53,7 +53,7 @@ def _remembered(find: Callable[["Census", PodClass], T]) -> Callable[["Census", 
 
 
 class Census:
-    """It never changes. Each search is made when it is first needed."""
+    """An index of the pods that never changes. Each search is made when it is first needed."""
 
     def __init__(
         self, members: Mapping[PodClass, Sequence[Pod]], namespace_labels: Mapping[str, Labels]
@@ -100,7 +100,7 @@ class Census:
 
     @_remembered
     def counted_by(self, kind: PodClass) -> list[Selected]:
-        """For each of its spread constraints."""
+        """Returns the pods that each of its spread constraints counts."""
         pod = kind.sample
         terms = (_counting(pod, constraint) for constraint in pod.topology_spread_constraints)
         return [self._selected_by(each, pod.namespace) for each in terms]
@@ -198,7 +198,7 @@ class Census:
             seen: dict[Hashable, int] = {}
             for term, weight in terms_of(kind.sample):
                 same = term_key(term, namespace), weight
-                seen[same] = seen.get(same, 0) + 1  # a term that is repeated counts as often
+                seen[same] = seen.get(same, 0) + 1  # A term that is repeated counts each time.
                 if (key := (same, seen[same])) not in rules:
                     # A hard rule that cannot be read may be about any pod.
                     readable = weight is not None or is_readable(term.label_selector)
@@ -220,7 +220,7 @@ def _counting(pod: Pod, constraint: TopologySpreadConstraint) -> list[PodAffinit
         return []
     own = {key: pod.labels[key] for key in constraint.match_label_keys if key in pod.labels}
     labels, tests = {**selector.match_labels, **own}, selector.match_expressions
-    if not labels and not tests:  # to the scheduler, an empty selector counts nothing here
+    if not labels and not tests:  # To the scheduler, an empty selector counts nothing here.
         return []
     narrowed = LabelSelector(match_labels=labels, match_expressions=tests)
     return [PodAffinityTerm(label_selector=narrowed)]

@@ -31,7 +31,7 @@ _OF_CONTAINER = attrgetter("role", "image", "requests")
 
 
 class PodClass:
-    """Of its `sample`, read only the fields that are named above."""
+    """Pods that are alike. Of its `sample`, read only the fields that are named above."""
 
     def __init__(self, sample: Pod, held: Resources | None) -> None:
         self.sample, self._held = sample, held
@@ -49,7 +49,7 @@ class PodClass:
 
     @cached_property
     def holding(self) -> Resources:
-        """The same for a pod that has a node."""
+        """What a pod that has a node holds there, in the same form as `demand`."""
         pod = self.sample
         if self._held is None and pod.replacement_requests is None:
             return self.demand
@@ -73,7 +73,7 @@ _lock = threading.Lock()
 
 
 class Classifier:
-    """It is quickest for replicas that come one after the other. It is for one thread."""
+    """Gives pods their classes, fastest if replicas come in a row. Use it from one thread."""
 
     def __init__(self) -> None:
         self._last: tuple[object, PodClass] | None = None
@@ -87,7 +87,7 @@ class Classifier:
         key = blake2b(encode((traits, containers)), digest_size=16).digest()
         if (found := _classes.get(key)) is None:
             sample = replace(pod, uid=key.hex(), name="", node="", conditions=())
-            with _lock:  # two classes must never share a key
+            with _lock:  # Two classes must never share a key.
                 found = _classes.setdefault(key, PodClass(sample, held))
         self._last = (traits, pod.containers), found
         return found
@@ -123,5 +123,5 @@ def _amounts(requests: Resources, containers: tuple[Container, ...]) -> Resource
 
 @lru_cache(maxsize=1024)
 def _shared(amounts: tuple[tuple[str, int], ...]) -> Resources:
-    """Each pod of a DaemonSet has a class of its own, and all have the same amounts."""
+    """Returns one shared map, since a DaemonSet's pods have many classes with equal amounts."""
     return dict(amounts)

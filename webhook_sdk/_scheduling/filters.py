@@ -51,7 +51,7 @@ def describe_obstacles(among: Mask, tests: Iterable[Test]) -> str:
 
 
 def node_filters(table: NodeTable, kind: PodClass) -> list[Test]:
-    """Those that no other pod has a bearing on. One that every node passes is left out."""
+    """Returns the filters that no other pod affects, less those that every node passes."""
     if (tests := table.node_tests.get(kind)) is None:
         pod, index = kind.sample, table.index
         unready = any(tolerates(pod.tolerations, taint) for taint in _UNREADY)

@@ -44,7 +44,7 @@ class NodeTable:
         return np.ones(len(self.names), np.bool_)
 
     def mask(self, nodes: NodeSet) -> Mask:
-        """Shared, so never change it."""
+        """Returns the set as an array. The array is shared, so never change it."""
         if (mask := self._masks.get(nodes)) is None:
             if len(self._masks) > _MOST_MASKS:
                 self._masks.clear()
@@ -115,7 +115,7 @@ class NodeTable:
         return {taint: np.array(positions) for taint, positions in found.items()}
 
     def image(self, name: str) -> tuple[int, Numbers] | None:
-        """Its size, and the nodes that have it."""
+        """Returns the image's size, and the nodes that have it."""
         if name not in self._images:
             self._images[name] = None
             if found := self._find_image(name):

@@ -26,9 +26,10 @@ _PLAIN_NAME = {scored: resource for resource, (scored, _) in SCORED.items()}
 
 class Presence(IntEnum):
     GONE = 0
-    LEAVING = 1  # evicted, but it may still be shutting down when a replacement is scheduled
+    # The pod is evicted, but may still be shutting down when a replacement is scheduled.
+    LEAVING = 1
     PRESENT = 2
-    STAYING = 3  # present and not terminating
+    STAYING = 3  # The pod is present and not terminating.
 
 
 class Resident(Struct, eq=False, gc=False):
@@ -95,7 +96,7 @@ class Occupancy:
         return found
 
     def residents(self, kind: PodClass) -> dict[object, Resident]:
-        """A pod of the census is under its UID."""
+        """Returns the pods of a class. A pod of the census has its UID as the key."""
         if (found := self._residents.get(kind)) is None:
             pods = self.census.members.get(kind, ())
             found = self._residents[kind] = {pod.uid: self._resident(kind, pod) for pod in pods}
@@ -113,7 +114,7 @@ class Occupancy:
         return undo
 
     def per_node(self, pods: Selected, least: Presence) -> Numbers:
-        """How many each node has. Use it at once, and never change it."""
+        """Counts these pods on each node. Use the array at once, and never change it."""
         if (counts := self._kept.get((pods, least))) is None:
             everyone = [r for kind in pods.classes for r in self.residents(kind).values()]
             counts = self.table.per_node([r.position for r in everyone if r.presence >= least])

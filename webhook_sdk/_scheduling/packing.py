@@ -31,7 +31,7 @@ class Packing:
         self._weights = (scarcity / max(scarcity.max(), _TINY)) ** 2 * size.shape[1] / supply
 
     def within_ceilings(self, kind: PodClass) -> Mask:
-        """Whether or not the pod requests their resources."""
+        """Returns the nodes that stay within all ceilings, whatever the pod requests."""
         found, demand = self._occupancy.table.everywhere(), self._occupancy.vector(kind)
         for row in self._capped:
             found &= self._free[row] - self._reserved[row] >= demand[row]

@@ -30,7 +30,7 @@ _Counting = list[tuple[TopologySpreadConstraint, Selected]]
 def hard_spreads(
     occupancy: Occupancy, kind: PodClass, unblocked: Mask
 ) -> list[tuple[TopologySpreadConstraint, Selected, Mask]]:
-    """Each with the pods that it counts, and the nodes on which it counts them."""
+    """Returns each hard constraint with the pods that it counts, and the nodes where it does."""
     if not (hard := _constraints(occupancy, kind, "DoNotSchedule")):
         return []
     table = occupancy.table
@@ -57,7 +57,7 @@ def spread_allows(occupancy: Occupancy, kind: PodClass, unblocked: Mask) -> Mask
 def spread_score(
     occupancy: Occupancy, kind: PodClass, feasible: Mask, unblocked: Mask
 ) -> Numbers | int:
-    """For the feasible nodes only."""
+    """Returns the spread score of each feasible node."""
     table, pod = occupancy.table, kind.sample
     if soft := _constraints(occupancy, kind, "ScheduleAnyway"):
         labelled = with_every_key(table, (constraint for constraint, _ in soft))
@@ -69,7 +69,8 @@ def spread_score(
     scored = feasible & labelled
     if not (size := int(np.count_nonzero(scored))):
         return 0
-    crowding = np.full(len(table.names), 0.5)  # so that cutting the fraction off rounds
+    # Starting at one half makes the later truncation round to the nearest.
+    crowding = np.full(len(table.names), 0.5)
     counted = {pods: occupancy.per_node(pods, Presence.STAYING) for pods in {p for _, p in soft}}
     for constraint, pods in soft:
         key, counts, domains = constraint.topology_key, counted[pods], size

@@ -115,7 +115,7 @@ class Trying:
 
     @contextmanager
     def _lifted(self, uid: str) -> Iterator[tuple[PodClass, Mask]]:
-        """Gives its class, and the other nodes that would take it if they had room."""
+        """Takes the pod off its node, and yields its class and the other nodes that allow it."""
         resident = self._resident(uid)
         kind, own = resident.kind, resident.position
         undo = self._occupancy.put(resident, NOWHERE, Presence.GONE, is_new=True)

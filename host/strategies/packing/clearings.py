@@ -14,7 +14,7 @@ from webhook_sdk import Pod
 # Pods that get room together: a gang, or a pod on its own.
 Unit = Sequence[Pod]
 
-# The search ends after looking at nodes this often, and so many times more for each node.
+# The search ends after this many looks at a node: a fixed number, and more for each node.
 _TRIES, _TRIES_FOR_A_NODE = 20_000, 40
 _MOST_ORDERS = 12
 

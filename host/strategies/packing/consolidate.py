@@ -96,7 +96,7 @@ class _Survey:
         outcomes = (outcome for outcome in request.outcomes if outcome.code == "GroupRefused")
         # The members of groups that were refused for no one member's sake.
         self._blameless = {o.pod_uid for o in outcomes if not o.cause and not o.may_retry}
-        # By cause, the nodes that stay.
+        # This maps each cause to the nodes that stay for it.
         self._staying: dict[str, list[str]] = defaultdict(list)
         self._in_the_way: list[str] = []
         self._allowance = Allowance.of(request.budget)
@@ -108,7 +108,7 @@ class _Survey:
             if not pods and not self._has_unseen_pods(node):
                 if node.closable and not self._is_young(node):
                     idle.append(node.name)
-                elif not node.closable and mover.vacated:  # an earlier round has closed it
+                elif not node.closable and mover.vacated:  # An earlier round has closed this node.
                     layout.close(node.name)
                 continue
             in_use.append(node.name)
@@ -167,7 +167,7 @@ class _Survey:
         return "; ".join(parts)
 
     def _stays(self, node: Node, pods: Sequence[Pod]) -> bool:
-        """Notes why."""
+        """Whether the node must stay. If so, the cause is noted for the summary."""
         mover, shown = self._mover, node.name
         if not node.closable:
             cause = "may not be closed"

@@ -15,12 +15,12 @@ _MILLICORES_FOR_A_GPU = 32_000
 _MOVES_FOR_GAIN = 3
 # With prices the saving comes first, since minSavingPerMove says what a move is worth.
 _MOVES_FOR_SAVING = 20
-# So many blends of CPU and memory are tried, as either may run out first.
+# This many blends of CPU and memory are tried, as either may run out first.
 _BLENDS = 16
 # A search ends after this many landings, and so many more for each pod that it hopes to move.
 _TRIES, _TRIES_FOR_A_POD = 8000, 4
 # With prices it also matters which nodes go, so a search is this many times as long.
-_PATIENCE_WITH_PRICES = 3
+_SEARCH_FACTOR_WITH_PRICES = 3
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Emptying:
 
 @dataclass
 class Allowance:
-    """What the request's budget has left for groups."""
+    """How many more nodes and group entries the request's limits allow."""
 
     closings: int
     entries: float
@@ -50,7 +50,7 @@ class Allowance:
         return cls(budget.closed_nodes, entries)
 
     def covers(self, closings: int, pods: int) -> bool:
-        """One more group."""
+        """Whether there is room for one more group with this many nodes and pods."""
         return closings <= self.closings and 1 + pods <= self.entries
 
     def spend(self, closings: int, pods: int) -> None:
@@ -90,7 +90,7 @@ class Sources:
         self.pods = {name: mover.in_order(pods[name]) for name in order}
         self.hoped = self.within_free_room(self.pods)
         soon = self.affordable(self.hoped)
-        self.patience = _PATIENCE_WITH_PRICES if self.is_priced else 1
+        self.patience = _SEARCH_FACTOR_WITH_PRICES if self.is_priced else 1
         self.most_tries = (
             mover.tries
             + _TRIES * self.patience
@@ -98,7 +98,7 @@ class Sources:
         )
 
     def affordable(self, names: Iterable[str]) -> list[str]:
-        """The first of them, as many as the allowance covers."""
+        """Returns the first of these nodes, as many as the allowance covers."""
         left, found = replace(self.allowance), []
         for name in names:
             if not left.covers(1, len(self.pods[name])):
@@ -108,7 +108,7 @@ class Sources:
         return found
 
     def dearest_first(self, names: Iterable[str]) -> list[str]:
-        """A ranker's costs count before prices do. Without prices, the order stays."""
+        """Sorts nodes by their rankers' costs, and then the most expensive first."""
         if not self.is_priced:
             return list(names)
         return sorted(names, key=lambda name: (self._cost[name], -self.worth[name]))
@@ -172,7 +172,10 @@ class Sources:
 
 
 def _prices(nodes: Sequence[Node]) -> dict[str, float]:
-    """A node with no price is ranked as if it cost what is usual for its size. None is zero."""
+    """Returns each node's price. A node without one costs what is usual for its size.
+
+    If no node has a price, all cost zero.
+    """
     usual = median(node.price / _size(node) for node in nodes if node.price is not None)
     return {
         node.name: max(usual * _size(node) if node.price is None else node.price, 1e-9)
@@ -186,6 +189,6 @@ def _shape(node: Node) -> tuple[int, int]:
 
 
 def _size(node: Node) -> float:
-    """A node with GPUs is bought for them."""
+    """Measures a node by its GPUs if it has any, since it is bought for them, or else by CPU."""
     size = node.allocatable
     return gpus(size) * _MILLICORES_FOR_A_GPU or max(size.get("cpu", 0), 1)

@@ -65,8 +65,8 @@ class _Queue:
         self._request, self._args, self._plan = request, args, plan
         self._mover = Mover(request, {})
         self._in_scope = {pod.uid for pod in args.within(request.pending_pods)}
-        # By what became of them, the names of the pods.
-        self._fates: dict[str, list[str]] = defaultdict(list, {_SERVED: []})
+        # This maps each outcome to the names of the pods that had it.
+        self._outcomes: dict[str, list[str]] = defaultdict(list, {_SERVED: []})
 
     def serve(self) -> None:
         mover = self._mover
@@ -83,7 +83,7 @@ class _Queue:
             if isinstance(fate, Clearing):
                 self._propose(unit, fate)
             self._note(unit, fate if isinstance(fate, str) else _SERVED)
-        parts = (f"{fate} {first_few(names)}" for fate, names in self._fates.items() if names)
+        parts = (f"{fate} {first_few(names)}" for fate, names in self._outcomes.items() if names)
         self._plan.add(Summary("; ".join(parts)))
 
     def _in_order(self) -> list[Unit]:
@@ -103,7 +103,10 @@ class _Queue:
         return sorted(units, key=rank)
 
     def _starts_unaided(self, unit: Unit) -> bool:
-        """If so, its room is reserved. A nominated pod keeps its room in any case."""
+        """Whether the pods start with no move, in which case their room is reserved.
+
+        A nominated pod keeps its room in any case.
+        """
         mover, layout = self._mover, self._mover.layout
         if mover.gangs.lacks(unit) > len(unit):
             return False
@@ -157,4 +160,4 @@ class _Queue:
         self._plan.add(group, *decisions)
 
     def _note(self, unit: Unit, fate: str) -> None:
-        self._fates[fate] += (f"{p.namespace}/{p.name}" for p in unit if p.uid in self._in_scope)
+        self._outcomes[fate] += (f"{p.namespace}/{p.name}" for p in unit if p.uid in self._in_scope)

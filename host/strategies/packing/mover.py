@@ -58,7 +58,8 @@ class Mover:
         self._sizes: dict[str, tuple[int, float]] = {}
         # By a pod's UID, the nodes that were acceptable when it was last given a place.
         self._accepted: dict[str, NodeSet] = {}
-        # Every landing that was worked out. Searches stop by this count, never by a clock.
+        # This counts every landing that was worked out. Searches stop by this count, never by a
+        # clock.
         self.tries, self._names_in = 0, target_names()
 
     def can_go(self, pod: Pod) -> bool:
@@ -104,7 +105,7 @@ class Mover:
         return True
 
     def will_do(self, pod: Pod, node: str, among: NodeSet) -> bool:
-        """Of a node that the pod fits."""
+        """Whether a node that the pod fits is also acceptable for it."""
         acceptable = self._accepted[pod.uid] = self._acceptable(pod)
         if node not in among or node not in acceptable:
             return False
@@ -141,7 +142,10 @@ class Mover:
         return sorted(self.largest_first(pods), key=turn)
 
     def decision(self, pod: Pod, reason: str, group: str, among: NodeSet) -> Decision:
-        """With steering it names the reserved node, and otherwise those of `among` that will do."""
+        """Makes the decision that moves the pod.
+
+        With steering it names the reserved node, and otherwise the acceptable ones of `among`.
+        """
         layout, ceilings = self.layout, self._ceilings or None
         if self.is_steered(pod):
             targets: tuple[str, ...] | None = (layout.node_of(pod) or "",)
@@ -179,7 +183,7 @@ class Mover:
 
 
 def total(pods: Sequence[Pod]) -> Counter[str]:
-    """Their summed requests. `pods` is their number."""
+    """Sums the pods' requests. The key `pods` has their number."""
     amounts = Counter(pods=len(pods))
     for pod in pods:
         for name, amount in pod.requests.items():

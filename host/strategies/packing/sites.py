@@ -19,7 +19,7 @@ class Sites:
         self._prices: dict[Hashable, list[_Price]] = {}
 
     def forget(self) -> None:
-        """After moves were undone, since nodes were struck off on account of them."""
+        """Drops the cached costs after moves were undone, since those moves had ruled nodes out."""
         self._prices.clear()
 
     def cheapest(self, pods: Sequence[Pod]) -> list[str]:
@@ -56,7 +56,8 @@ class Sites:
                 if moved is not None and len(moved) <= price[0]:
                     break
                 undo()
-                if moved is not None:  # it took more moves than hoped, so others may be cheaper
+                # Clearing took more moves than hoped, so other nodes may be cheaper.
+                if moved is not None:
                     heappush(heap, self._price(name, moved))
         else:
             moved = None
@@ -79,7 +80,7 @@ class Sites:
     def _move_all(self, moving: list[Pod], movable: Sequence[Pod]) -> Pod | None:
         """Adds the pods that must follow them. Returns one that cannot go, if there is one."""
         mover, layout = self._mover, self._layout
-        for pod in moving:  # it grows meanwhile
+        for pod in moving:  # The list grows during the loop.
             followers = [other for other in layout.dependents(pod) if other.node == pod.node]
             if any(mover.can_go(other) and other not in movable for other in followers):
                 return pod

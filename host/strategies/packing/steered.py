@@ -10,7 +10,7 @@ from webhook_sdk import Pod
 
 _MOVES_AHEAD = 3000
 _SHAKES = 100
-# A shake changes the fate of nodes among so many on each side of the last one that is emptied.
+# A variation changes only nodes within this distance of the last one that is emptied.
 _MARGIN, _MARGIN_WITH_PRICES = 20, 30
 _TARGETS_REPACKED = 6
 
@@ -46,7 +46,7 @@ class SteeredSearch:
         return self._replay(sources.affordable(sources.dearest_first(names)), places)
 
     def _improve(self, undo: Callable[[], None]) -> None:
-        """For a plan that reaches the point where room runs out."""
+        """Tries variations of a plan that has used up the free room."""
         sources = self._sources
         # Nodes that were kept for the sake of large pods leave room to empty others.
         if kept := set(self._soon) - self._emptied:
@@ -57,7 +57,7 @@ class SteeredSearch:
         chance = random.Random(0)
         for _ in range(_SHAKES * sources.patience):
             if self._mover.tries < sources.most_tries:
-                self._shake(chance)
+                self._try_variation(chance)
         self._add_each(sources.pods)
 
     def _pack(self, names: Sequence[str], lifted: Iterable[Pod] = ()) -> None:
@@ -101,7 +101,7 @@ class SteeredSearch:
             else:
                 undo()
 
-    def _shake(self, chance: random.Random) -> None:
+    def _try_variation(self, chance: random.Random) -> None:
         """Keep some nodes, empty another and repack a few. Take it back if the plan got worse."""
         emptied, assorted = self._in_order(emptied=True), self._sources.assorted
         margin = _MARGIN_WITH_PRICES if self._sources.is_priced else _MARGIN

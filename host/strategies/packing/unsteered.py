@@ -7,7 +7,7 @@ from host.strategies.packing.emptying import Emptying, Sources
 from host.strategies.packing.mover import Mover
 from webhook_sdk import NodeSet, Pod
 
-# A search that runs long also gives up one node in so many, so that it ends soon.
+# A search that runs long also gives up one in this many nodes, so that it ends soon.
 _MARGIN_IN_A_HURRY = 25
 
 
@@ -77,7 +77,7 @@ class UnsteeredSearch:
         return [name for name in names if name in stuck]
 
     def _play(self, names: Sequence[str]) -> list[Emptying]:
-        """Those of the nodes that are emptied if all are closed."""
+        """Plays the moves out with all these nodes closed, and returns those that are emptied."""
         layout, pods, found = self._layout, self._sources.pods, []
         self._undo()
         for name in names:
