@@ -77,12 +77,15 @@ class Outcome(Record, frozen=True, kw_only=True, rename=_with_pod_uid):
     cause: str | None = None
     """For the member that kept its group from being admitted: the code of its own refusal."""
     may_retry: bool = False
-    """It was refused only for another member's sake, so a later round may decide on it again."""
+    """The pod was refused only because another member of its group was, so a later round may decide
+    on it again.
+    """
     message: str = ""
     """Why it was refused, for people. It never quotes vetoes or other webhooks."""
     targets: Mapping[str, str] = {}
-    """If it had no useful place: why not on each of the decision's first 20 `targetNodes`, for
-    people. Only the first 1,000 such refusals of a run have this."""
+    """If the pod had no useful place, this maps each of the decision's first 20 `targetNodes` to
+    why the pod would not land there. Only the first 1,000 such refusals of a run have this.
+    """
 
 
 class PastDecision(Record, frozen=True, kw_only=True, rename=_with_pod_uid):
@@ -107,9 +110,12 @@ class PastDecision(Record, frozen=True, kw_only=True, rename=_with_pod_uid):
     decided_at: datetime = EPOCH
     """The `now` of the run that evicted the pod or refused to."""
     message: str = ""
-    """As in an outcome. Once the refusals take 64 KiB, the oldest lose this and `targets`."""
+    """Why the decision was refused.
+
+    Once the refusals take 64 KiB, the oldest lose this and `targets`.
+    """
     targets: Mapping[str, str] = {}
-    """As in an outcome."""
+    """Why the pod would not land on each of the decision's `targetNodes`, as in an outcome."""
 
 
 class Cause(Record, frozen=True, kw_only=True):
@@ -249,9 +255,11 @@ class Decision(
     moves, this one must even out one of them that is violated, and make none of them worse. Needs
     the `spread` capability."""
     counts_toward: Mapping[str, int] | None = None
-    """What evicting the pod takes off the reply's `goals` and `caps`, by name. The host
-    passes over the decision if one of these caps is used up, or if it names goals and all of
-    them are met. Needs the `goals` capability."""
+    """The amounts that evicting this pod subtracts from the reply's `goals` and `caps`, by name.
+
+    The host passes over the decision if one of these caps is used up, or if it names goals and all
+    of them are met. Needs the `goals` capability.
+    """
     group: GroupName | None = None
     """The name of one of the reply's `groups`. Needs the `groups` capability."""
     periodic: bool = False

@@ -113,9 +113,9 @@ type Decision struct {
 	// moves, this one must even out one of them that is violated, and make none of them worse.
 	// Needs the `spread` capability.
 	Spread []int64 `json:"spread,omitzero"`
-	// What evicting the pod takes off the reply's `goals` and `caps`, by name. The host passes
-	// over the decision if one of these caps is used up, or if it names goals and all of them
-	// are met. Needs the `goals` capability.
+	// The amounts that evicting this pod subtracts from the reply's `goals` and `caps`, by name.
+	// The host passes over the decision if one of these caps is used up, or if it names goals
+	// and all of them are met. Needs the `goals` capability.
 	CountsToward map[string]int64 `json:"countsToward,omitzero"`
 	// The name of one of the reply's `groups`. Needs the `groups` capability.
 	Group string `json:"group,omitzero"`
@@ -413,12 +413,13 @@ type Outcome struct {
 	PredictedNode *string `json:"predictedNode"`
 	// For the member that kept its group from being admitted: the code of its own refusal.
 	Cause *string `json:"cause"`
-	// It was refused only for another member's sake, so a later round may decide on it again.
+	// The pod was refused only because another member of its group was, so a later round may
+	// decide on it again.
 	MayRetry bool `json:"mayRetry"`
 	// Why it was refused, for people. It never quotes vetoes or other webhooks.
 	Message string `json:"message"`
-	// If it had no useful place: why not on each of the decision's first 20 `targetNodes`, for
-	// people. Only the first 1,000 such refusals of a run have this.
+	// If the pod had no useful place, this maps each of the decision's first 20 `targetNodes` to
+	// why the pod would not land there. Only the first 1,000 such refusals of a run have this.
 	Targets map[string]string `json:"targets"`
 }
 
@@ -456,9 +457,10 @@ type PastDecision struct {
 	Node string `json:"node"`
 	// The `now` of the run that evicted the pod or refused to.
 	DecidedAt time.Time `json:"decidedAt"`
-	// As in an outcome. Once the refusals take 64 KiB, the oldest lose this and `targets`.
+	// Why the decision was refused. Once the refusals take 64 KiB, the oldest lose this and
+	// `targets`.
 	Message string `json:"message"`
-	// As in an outcome.
+	// Why the pod would not land on each of the decision's `targetNodes`, as in an outcome.
 	Targets map[string]string `json:"targets"`
 }
 

@@ -128,9 +128,9 @@ export interface Decision {
    */
   spread?: number[] | null;
   /**
-   * What evicting the pod takes off the reply's `goals` and `caps`, by name. The host passes
-   * over the decision if one of these caps is used up, or if it names goals and all of them
-   * are met. Needs the `goals` capability.
+   * The amounts that evicting this pod subtracts from the reply's `goals` and `caps`, by name.
+   * The host passes over the decision if one of these caps is used up, or if it names goals
+   * and all of them are met. Needs the `goals` capability.
    */
   countsToward?: Record<string, number> | null;
   /** The name of one of the reply's `groups`. Needs the `groups` capability. */
@@ -459,13 +459,16 @@ export interface Outcome {
   predictedNode: string | null;
   /** For the member that kept its group from being admitted: the code of its own refusal. */
   cause: string | null;
-  /** It was refused only for another member's sake, so a later round may decide on it again. */
+  /**
+   * The pod was refused only because another member of its group was, so a later round may
+   * decide on it again.
+   */
   mayRetry: boolean;
   /** Why it was refused, for people. It never quotes vetoes or other webhooks. */
   message: string;
   /**
-   * If it had no useful place: why not on each of the decision's first 20 `targetNodes`, for
-   * people. Only the first 1,000 such refusals of a run have this.
+   * If the pod had no useful place, this maps each of the decision's first 20 `targetNodes` to
+   * why the pod would not land there. Only the first 1,000 such refusals of a run have this.
    */
   targets: Record<string, string>;
 }
@@ -504,9 +507,12 @@ export interface PastDecision {
   node: string;
   /** The `now` of the run that evicted the pod or refused to. */
   decidedAt: string;
-  /** As in an outcome. Once the refusals take 64 KiB, the oldest lose this and `targets`. */
+  /**
+   * Why the decision was refused. Once the refusals take 64 KiB, the oldest lose this and
+   * `targets`.
+   */
   message: string;
-  /** As in an outcome. */
+  /** Why the pod would not land on each of the decision's `targetNodes`, as in an outcome. */
   targets: Record<string, string>;
 }
 

@@ -90,10 +90,10 @@ class Sources:
         self.pods = {name: mover.in_order(pods[name]) for name in order}
         self.hoped = self.within_free_room(self.pods)
         soon = self.affordable(self.hoped)
-        self.patience = _SEARCH_FACTOR_WITH_PRICES if self.is_priced else 1
+        self.search_factor = _SEARCH_FACTOR_WITH_PRICES if self.is_priced else 1
         self.most_tries = (
             mover.tries
-            + _TRIES * self.patience
+            + _TRIES * self.search_factor
             + _TRIES_FOR_A_POD * sum(len(pods[name]) for name in soon)
         )
 
@@ -174,7 +174,7 @@ class Sources:
 def _prices(nodes: Sequence[Node]) -> dict[str, float]:
     """Returns each node's price. A node without one costs what is usual for its size.
 
-    If no node has a price, all cost zero.
+    Every price is above zero.
     """
     usual = median(node.price / _size(node) for node in nodes if node.price is not None)
     return {

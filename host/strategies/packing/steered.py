@@ -9,7 +9,7 @@ from host.strategies.packing.mover import Mover
 from webhook_sdk import Pod
 
 _MOVES_AHEAD = 3000
-_SHAKES = 100
+_VARIATIONS = 100
 # A variation changes only nodes within this distance of the last one that is emptied.
 _MARGIN, _MARGIN_WITH_PRICES = 20, 30
 _TARGETS_REPACKED = 6
@@ -55,7 +55,7 @@ class SteeredSearch:
             self._pack(sources.within_free_room(name for name in sources.pods if name not in kept))
         self._add_each(sources.pods)
         chance = random.Random(0)
-        for _ in range(_SHAKES * sources.patience):
+        for _ in range(_VARIATIONS * sources.search_factor):
             if self._mover.tries < sources.most_tries:
                 self._try_variation(chance)
         self._add_each(sources.pods)
