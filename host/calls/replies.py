@@ -1,4 +1,7 @@
-"""The kinds of reply, and checking one as a whole. The cycle checks its single decisions."""
+"""The kinds of reply, and checking one as a whole. The cycle checks its single decisions.
+
+Replies are checked against the msgspec types, because `jsonschema` is far slower on a large one.
+"""
 
 import json
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""The marks that the host leaves on objects during a move, by which they can be undone."""
+"""The marks that the host leaves on objects during a move, by which they can be undone.
+
+Decoding restores a detached pod's label and owner from its mark. The pod therefore looks attached,
+and protections, budgets and the predictor need no special case.
+"""
 
 import hashlib
 import re

@@ -1,4 +1,8 @@
-"""The pause: an annotation on the ledger's ConfigMap, whose value is the reason."""
+"""The pause: an annotation on the ledger's ConfigMap, whose value is the reason.
+
+The write before each eviction conflicts with a new annotation on the ledger, so even a single run
+sees a pause in time.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime

@@ -1,4 +1,9 @@
-"""One run of one strategy: it is asked, and asked again while refusals change its plan."""
+"""One run of one strategy: it is asked, and asked again while refusals change its plan.
+
+A request says what is left of each limit, and can say which candidates are sure to be refused, so
+most strategies need one round. After a refusal that nobody foresaw, the host still tries the rest
+of the reply before it asks again, which keeps the number of rounds small.
+"""
 
 import dataclasses
 from collections.abc import Callable, Sequence

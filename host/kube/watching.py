@@ -3,6 +3,9 @@
 Promised: the store holds a complete list plus later changes in order, and `current_as_of` is a time
 at which nothing was missing. Not promised: any order between kinds, or seeing every state that an
 object passed through. A pod that is deleted and recreated may look like one update.
+
+A silent connection looks like a quiet cluster, so only a bookmark or a watch that ends on time
+proves that the store is current.
 """
 
 import asyncio

@@ -2,6 +2,9 @@
 
 Anyone may call it, so a call only makes the pod a candidate of the strategy GuardDrains, which
 never evicts. The other tool's own eviction goes through once that move is Permitted.
+
+So a stranger's call can only start a move that is undone when no eviction follows. The other tool
+also keeps its own grace period, and its own account of the drain.
 """
 
 import asyncio

@@ -2,6 +2,10 @@
 
 It runs on the event loop, so a long cycle holds no pod up. Every replica watches for gated pods,
 and lets through those that the leader has not.
+
+The steerer gates every new pod of a controller whose move is open, and keeps no count of calls, so
+a stranger's call cannot use a move up. A standby asks the leader, since a watch of the ledger could
+lag.
 """
 
 import asyncio

@@ -3,6 +3,10 @@
 A closed node has a PreferNoSchedule taint, so it still takes a pod that fits nowhere else. It is
 blocked with a NoSchedule taint only while that would not do: while a replacement that is drawn to
 it has no node, or while it is kept for certain Pending pods.
+
+A lasting NoSchedule taint or a cordon would make the scheduler preempt pods elsewhere, and the host
+would have to notice each pod that needs the node. With PreferNoSchedule the scheduler decides that
+by itself, even while the host is down.
 """
 
 from collections.abc import Collection, Container
