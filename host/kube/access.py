@@ -39,8 +39,8 @@ def read_access(context: Context) -> Access:
     if problem := url_problem(server):
         raise ValueError(f"server: {problem}")
     proxy, headers = proxy_for(server, cluster.proxy_url), _impersonation(user)
-    # Over plain HTTP anyone on the way could read credentials, so none are sent.
     if urlsplit(server).scheme == "http":
+        # Over plain HTTP anyone on the way could read credentials, so none are sent.
         return Access(server, None, proxy, headers)
     tls, plugin = _tls(context), None
     if authorization := _authorization(user, context.user_folder):

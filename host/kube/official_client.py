@@ -46,8 +46,8 @@ def access_of(client: Any) -> Access:
             raise ValueError("its proxy_ssl_context is not supported")
         proxy = proxy_for(server, settings.proxy)
     for_proxy = tuple((settings.proxy_headers or {}).items()) if proxy else ()
-    # Over plain HTTP anyone on the way could read credentials, so none are sent.
     if urlsplit(server).scheme == "http":
+        # Over plain HTTP anyone on the way could read credentials, so none are sent.
         harmless = tuple(pair for pair in headers if pair[0].startswith("impersonate-"))
         return Access(server, None, proxy, harmless + for_proxy)
     name = settings.assert_hostname or settings.tls_server_name or None

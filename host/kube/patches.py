@@ -139,8 +139,8 @@ def _taints(change: TaintChange, spec: Json) -> list[Json]:
     others = [taint for taint in taints if taint.get("value") != change.taint.value]
     if isinstance(change, ReopenNode):
         return others
-    # The node is already as the change would leave it.
     if (others != taints) == isinstance(change, CloseNode):
+        # The node is already as the change would leave it.
         return taints
     if isinstance(change, CloseNode):
         keys = [taint["key"] for taint in taints]

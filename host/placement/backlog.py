@@ -89,8 +89,8 @@ class Backlog:
                 open_nodes = open_nodes & (
                     table.allocatable(name) - used(name, Presence.PRESENT) >= need
                 )
-        # With an open node, the pod failed for a cause whose end is not noticed here.
         if not open_nodes.any():
+            # With an open node, the pod failed for a cause whose end is not noticed here.
             self._due = self._due & (self._kinds != kind)
 
     def _in_turn(self, chosen: Mask) -> Iterator[int]:

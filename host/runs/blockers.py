@@ -101,8 +101,8 @@ class Survey:
                     )
                     continue
                 verdicts.moves[move.pod.uid] = admitted
-                # The eviction may use up one of its Job's retries.
                 if move.pod.restart_policy != "Always":
+                    # The eviction may use up one of its Job's retries.
                     supposing.callback(model.apply(admitted))
         return verdicts
 

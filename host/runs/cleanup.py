@@ -149,7 +149,7 @@ def _past_moves(cluster: Cluster, *, required: bool) -> list[PodMove]:
     except NotServedError:
         return []
     except ApiError as error:
-        # A host that writes no PodMoves has no permission to read them.
         if required or error.answer.code != 403:
+            # A host that writes no PodMoves has no permission to read them.
             raise
         return []

@@ -45,8 +45,8 @@ class _YieldingCaller:
 
     def call(self, step: Step, requests: Sequence[Request], kind: type[Reply]) -> list[Reply]:
         """Returns the replies. Raises PreemptedError for an urgent run, or StrategyError."""
-        # Any other call is part of a move, and is not interrupted.
         if not issubclass(kind, StrategyResponse | RankResponse):
+            # Any other call is part of a move, and is not interrupted.
             return self.caller.call(step, requests, kind)
         key = step, requests[0].profile
         if key in self.left:

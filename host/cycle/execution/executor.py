@@ -50,8 +50,8 @@ class Executor:
         if move.needs_blocking and not self._block_closed_nodes():
             return self.refuse(move, _UNBLOCKED), _UNBLOCKED
         method, uid = _METHODS[move.method], move.pod.uid
-        # The abort began during this cycle.
         if uid in self._open and self._open[uid].stage == "Aborting":
+            # The abort began during this cycle.
             return self.refuse(move, _ABORTING), _ABORTING
         record = method.begin(move, self.loop.facts())
         if move.handover:
@@ -122,8 +122,8 @@ class Executor:
         code = refused.code if (refused := _refusal_among(events)) else None
         if code is Code.OUTCOME_UNKNOWN or any(_is_eviction(event) for event in events):
             self._count(move)
-        # A pod that has already gone uses up no limit, but its workload is a replica short.
         elif code in GONE_CODES:
+            # A pod that has already gone uses up no limit, but its workload is a replica short.
             self.spending.callback(self._model.apply(move))
         elif code is Code.DISRUPTION_BUDGET:
             self._limits.budgets.exhaust(move)

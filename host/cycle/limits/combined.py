@@ -162,8 +162,8 @@ class Limits:
 
     def await_room(self, move: Move, code: Code, awaited: Awaited) -> None:
         """Adds to `awaited` the time or the change that would end a refusal with this code."""
-        # A drain has no interval, so nothing else would ask again.
         if move.profile in self._drains:
+            # A drain has no interval, so nothing else would ask again.
             awaited.by(self._clock() + DRAIN_RETRY_SECONDS)
         if code is Code.RATE_LIMIT:
             awaited.by(self.rates.next_room(move))

@@ -84,9 +84,9 @@ def _landing(record: EvictRecord, facts: Facts) -> Transition[MoveRecord]:
     if original and not original.view.terminating:  # The host died before it sent the request.
         gave_up = GaveUp(record, "the pod was not evicted")
         return Transition(None, events=[gave_up, Ended(record, succeeded=False)])
-    # The doubt ends only here, since the cache shows a pod as terminating even if its eviction went
-    # unanswered.
     if record.replacement or original is None:
+        # The doubt ends only here, since the cache shows a pod as terminating even if its eviction
+        # went unanswered.
         record = replace(record, cause="")
     ended = Ended(record, succeeded=True)
     if record.replacement:

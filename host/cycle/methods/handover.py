@@ -81,8 +81,8 @@ def _prepare(method: Method, record: MoveRecord, facts: Facts) -> Next:
 
 def _after_prepare(method: Method, record: MoveRecord, facts: Facts, result: Result) -> Next:
     handover, refused = handover_of(record), result.refused
-    # The webhook has not been called, so there is nothing to abort.
     if refused and not result.error and handover.calls == 1:
+        # The webhook has not been called, so there is nothing to abort.
         return Transition(None, events=[Declined(record.eviction, refused)])
     if result.error and not refused:
         refused = Refused(Code.HANDOVER_FAILED, f"{handover.webhook} failed: {result.error}")

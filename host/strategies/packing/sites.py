@@ -56,8 +56,8 @@ class Sites:
                 if moved is not None and len(moved) <= price[0]:
                     break
                 undo()
-                # Clearing took more moves than hoped, so other nodes may be cheaper.
                 if moved is not None:
+                    # Clearing took more moves than hoped, so other nodes may be cheaper.
                     heappush(heap, self._price(name, moved))
         else:
             moved = None
