@@ -91,7 +91,7 @@ def _describe(annotation: Any) -> inspect.Type:
 
 
 class Conformer:
-    """One conversion. Subclasses decide what to do with unknown keys."""
+    """Converts one value, and collects its faults. Subclasses decide on unknown keys."""
 
     def __init__(self) -> None:
         self.errors: list[Problem] = []
@@ -123,7 +123,7 @@ class Conformer:
             item_type = expected.item_type
             return [self._clean(item, item_type, (*path, i)) for i, item in enumerate(value)]
         if isinstance(expected, inspect.IntType) and isinstance(value, float) and value % 1 == 0:
-            value = int(value)  # as Go reads 1e3 and 5.0
+            value = int(value)  # Go also reads 1e3 and 5.0 as integers.
         if wanted := _mismatch(value, expected):
             hint = "" if title else _hint(value, expected)
             message = f"expected {title or wanted}, got {_show(value)}{hint}"

@@ -85,7 +85,7 @@ class PodIndex:
 
     def _select(self, namespace: str, selector: LabelSelector) -> list[Pod]:
         groups = self._within[namespace].narrowed(selector) if namespace in self._within else ()
-        runs = groupby(chain.from_iterable(groups), _LABELS)  # replicas have equal labels
+        runs = groupby(chain.from_iterable(groups), _LABELS)  # Replicas have equal labels.
         return [pod for labels, run in runs if selects(selector, labels) for pod in run]
 
     def _likely_namespaces(self, of_pods: LabelSelector, of_namespaces: LabelSelector) -> set[str]:

@@ -10,7 +10,10 @@ log = logging.getLogger("webhook_sdk")
 def renewing_tls(
     cert_file: str, key_file: str, client_ca_file: str | None = None
 ) -> ssl.SSLContext:
-    """Raises OSError. Each new connection gets the certificate that is in the files by then."""
+    """Returns a context that gives each connection the certificate now in the files.
+
+    Raises OSError if the files cannot be used at first.
+    """
 
     def load() -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

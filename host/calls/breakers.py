@@ -45,7 +45,10 @@ class Breaker:
 
     @contextmanager
     def guarding(self) -> Iterator[None]:
-        """Raises StrategyError while it is open. The first call after the pause is the probe."""
+        """Wraps a call, and counts its failure. Raises StrategyError while the breaker is open.
+
+        The first call after that time tests whether the webhook has recovered.
+        """
         if self._clock() < self._open_until:
             raise StrategyError(
                 f"not called, after {self._failures} failures in a row: {self._last_error}"

@@ -33,7 +33,8 @@ MAX_ADDITIONS = 16
 
 _PROGRAM = Path(__file__).with_name("expression_process.py")
 _PODS_IN_A_MESSAGE = 100
-# For a pod that waits for a node. It is ready, so that `!node.ready` does not choose such pods.
+# This stands in for the node of a pod that has none. It is ready, so that `!node.ready` does not
+# choose such pods.
 _NO_NODE = Node(name="")
 _STRING = r'''(?s:[rR](?:""".*?"""|\'\'\'.*?\'\'\'|"[^"]*"|'[^']*')'''
 _STRING += (
@@ -49,7 +50,10 @@ _Ask = Callable[[object], Any]
 def run_resource(
     resource: StrategyResource, request: StrategyRequest, stop: Stop
 ) -> StrategyResponse:
-    """Raises StrategyError, TimeoutError or StoppedError, and leaves nothing running."""
+    """Evaluates a DeschedulerStrategy's expression, and leaves nothing running.
+
+    Raises StrategyError, TimeoutError or StoppedError.
+    """
     if cause := missing_cel():
         raise StrategyError(cause)
     try:

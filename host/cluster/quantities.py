@@ -41,7 +41,7 @@ def exact_amounts(quantities: Mapping[str, Quantity]) -> dict[str, int]:
 
 
 def rounded_up(exact: Mapping[str, int]) -> dict[str, int]:
-    """From billionths to the wire's units: millicores for CPU, whole units for the rest."""
+    """Converts billionths to the wire's units: millicores for CPU, whole units for the rest."""
     return {
         resource: min(-(-amount // (10**6 if resource == "cpu" else _NANO)), LARGEST)
         for resource, amount in sorted(exact.items())

@@ -16,5 +16,5 @@ def minor_versions(server: str, kubelets: Iterable[str] = ()) -> range:
         return range(int(match[1]), int(match[1]) + 1)
     minors = [int(match[1]) for match in map(_MINOR.match, kubelets) if match]
     if not minors:
-        return _TESTED  # every real node states a version, so this snapshot was written by hand
+        return _TESTED  # Every real node states a version, so this snapshot was written by hand.
     return range(max(minors), min(minors) + _KUBELET_SKEW + 1) or _ANY

@@ -64,7 +64,7 @@ class VolumeReach:
 
     @cached_property
     def _unclaimed(self) -> dict[str, list[NodeSelector]]:
-        """By class, where some volume is still to be had."""
+        """Maps each storage class to the nodes that can reach one of its unclaimed volumes."""
         reaches = defaultdict(list)
         for volume in self._snapshot.volumes.values():
             if volume.spec.claim_ref is None:

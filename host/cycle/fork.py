@@ -36,7 +36,8 @@ class Fork:
         self.lost: Counter[str] = Counter()
         # The UIDs of the Ready pods that count as unavailable, since a handover is not over.
         self.unverified: set[str] = set()
-        # The same pods by the node that they leave, and by the one that their replacement takes.
+        # These index the moving pods by the node that they leave, and by the one that their
+        # replacement takes.
         self.departures: dict[str, list[Pod]] = defaultdict(list)
         self.arrivals: dict[str, list[Pod]] = defaultdict(list)
         # By namespace, the pods whose replacement is starting beside them, unseen by any quota yet.

@@ -58,7 +58,7 @@ class Meter(Protocol):
         """Returns each node's price sample as Prometheus wrote it. Raises StrategyError."""
 
 
-# Gives the objects of a grant. Raises StrategyError.
+# This returns the objects of a grant, or raises StrategyError.
 ReadObjects = Callable[[Grant], Objects]
 
 
@@ -97,7 +97,7 @@ class Effects(Protocol):
     """All that changes the cluster. It decides nothing, and only sends."""
 
     dry: bool
-    # None in a dry run, since nothing changes under it.
+    # This is None in a dry run, which makes no last check.
     present: Present | None
 
     def halted(self) -> Refused | None:

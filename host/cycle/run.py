@@ -93,7 +93,10 @@ def check_suits(policy: Policy, snapshot: Snapshot) -> None:
 def run_cycle(
     policy: Policy, snapshot: Snapshot, now: datetime, ports: Ports, extent: Extent
 ) -> CycleResult:
-    """Raises InputError, before anything is evicted, if the policy does not suit the cluster."""
+    """Runs one cycle: first the open moves, and then each strategy in turn.
+
+    Raises InputError, before anything is evicted, if the policy does not suit the cluster.
+    """
     check_suits(policy, snapshot)
     snapshot, warnings = priced(snapshot, policy.document.prices, ports.meter)
     cycle = Cycle(policy, snapshot, now, ports, extent)

@@ -61,7 +61,7 @@ class ClusterState:
 
     @cached_property
     def terminating(self) -> dict[str, list[Pod]]:
-        """By node, the pods that are shutting down and still hold their room."""
+        """Maps each node to the pods that are shutting down and still hold their room."""
         found = self._table.in_classes(lambda first: first.view.terminating and first.view.active)
         return by_node(record.view for record in found)
 

@@ -123,7 +123,7 @@ class Workloads:
 
     @cached_property
     def _tallies(self) -> tuple[Counter[str], Counter[str]]:
-        """By workload, how many pods are not terminating, and how many are available."""
+        """Counts each workload's pods that are not terminating, and those that are available."""
         live, available, snapshot = Counter[str](), Counter[str](), self._snapshot
         for pods in (pods for pods in self._replicas if not pods[0].terminating):
             live[workload := self.of(pods[0])] += len(pods)
@@ -139,6 +139,6 @@ class Workloads:
 
     @cached_property
     def live_replica_sets(self) -> Counter[str]:
-        """By their Deployment's UID, how many ReplicaSets want pods. Two mean a rollout."""
+        """Counts the ReplicaSets that want pods, by their Deployment's UID. Two mean a rollout."""
         sets = self._snapshot.controllers["ReplicaSet"].values()
         return Counter(s.controlled_by.uid for s in sets if s.controlled_by and s.replicas)

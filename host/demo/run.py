@@ -33,7 +33,7 @@ DRAINED = "std-c"
 
 
 def run_demo(output: str) -> int:
-    """With JSON it prints only the plan's report."""
+    """Runs the demo. With JSON output it prints only the plan's report."""
     snapshot = load_snapshot(str(FOLDER / "cluster.json"))
     source = find_policy(str(FOLDER / "policy.yaml")).document
     with (

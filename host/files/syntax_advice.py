@@ -15,7 +15,7 @@ _CAUSES = (
 
 
 def advice_on(data: bytes, row: int) -> str:
-    """A clause to append to the error at this row, counted from 0. Empty if nothing is known."""
+    """Returns a clause to append to the error at this row, counted from 0, or else ""."""
     for line in reversed(data.split(b"\n", row + 1)[max(row - _LINES_BEFORE, 0) : row + 1]):
         for pattern, advice in _CAUSES:
             if re.search(pattern, line[:1000]):

@@ -45,7 +45,7 @@ class Answer:
 
     @cached_property
     def status(self) -> Status | None:
-        """None for a body that is no Status, as from priority and fairness or from a proxy."""
+        """The body as a Status, or None if it is none, as from a proxy or from flow control."""
         try:
             status = msgspec.json.decode(self.body, type=Status)
         except (msgspec.DecodeError, RecursionError, UnicodeError):

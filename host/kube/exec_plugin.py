@@ -135,7 +135,7 @@ def _logged_pipe() -> Iterator[tuple[int, deque[str]]]:
         yield writing, last_line
     finally:
         os.close(writing)
-        wait([relaying], 1)  # a browser that the plugin started may hold the pipe open
+        wait([relaying], 1)  # A browser that the plugin started may hold the pipe open.
 
 
 def _issued(output: bytes, version: str) -> Issued:

@@ -134,7 +134,7 @@ def kubeconfig_paths(options: ClusterOptions) -> list[str]:
 
 
 def service_account_context() -> Context:
-    """Raises ValueError."""
+    """Returns the context of the pod's own service account. Raises ValueError outside a pod."""
     host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}", "") for part in ("HOST", "PORT"))
     if not port:
         raise ValueError("KUBERNETES_SERVICE_PORT is not set")

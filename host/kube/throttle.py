@@ -4,7 +4,7 @@ import asyncio
 import time
 
 DEFAULT_QPS, DEFAULT_BURST = 5, 10
-_MAX_BURST = 2**31  # no limit in practice, and within the range of a float
+_MAX_BURST = 2**31  # This is no limit in practice, and is within the range of a float.
 
 
 class Throttle:

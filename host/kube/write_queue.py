@@ -15,7 +15,10 @@ T = TypeVar("T")
 
 
 class WriteQueue(Generic[T]):
-    """Use it on the event loop only. `write` raises ClusterError."""
+    """Writes items in the background. Use it on the event loop only.
+
+    `write` may raise ClusterError.
+    """
 
     def __init__(self, what: str, write: Callable[[T], Awaitable[object]], limit: int) -> None:
         self._what, self._write = what, write

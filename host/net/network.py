@@ -36,7 +36,7 @@ class Network:
 
     @cached_property
     def session(self) -> ClientSession:
-        """For webhooks and Prometheus. The API client has a pool of its own."""
+        """The session for webhooks and Prometheus. The API client has a pool of its own."""
         return self.open_session()
 
     def open_session(self) -> ClientSession:

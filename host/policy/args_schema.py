@@ -37,7 +37,7 @@ class _TooMuchWorkError(Exception):
 
 
 class ArgsSchema:
-    """Raises ConformError, with paths inside the schema, if it cannot be used."""
+    """A webhook's `argsSchema`. Making one raises ConformError if the schema cannot be used."""
 
     def __init__(self, written: Mapping[str, Any]) -> None:
         if len(json.dumps(written, separators=(",", ":"))) > MAX_SCHEMA_BYTES:
@@ -147,7 +147,7 @@ def _explained(error: ValidationError) -> Iterator[Problem]:
 
 
 def _likeliest_branch(error: ValidationError) -> list[ValidationError]:
-    """Of an anyOf or oneOf. A branch for another type of value was hardly the one meant."""
+    """Picks the faults of the branch of an anyOf or oneOf that the author most likely meant."""
     causes = error.context or []
     unmeant = {c.relative_schema_path[0] for c in causes if c.validator == "type" and not c.path}
     meant = [cause for cause in causes if cause.relative_schema_path[0] not in unmeant]

@@ -24,7 +24,7 @@ _zones = cache(available_timezones)
 
 
 def parse_window(text: str) -> Window:
-    """Raises ValueError."""
+    """Parses the value of a window annotation. Raises ValueError."""
     found = len(text) <= _LONGEST and _WINDOW.fullmatch(f"{' '.join(text.split())} ")
     if not found:
         raise ValueError(_EXPECTED)

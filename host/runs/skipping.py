@@ -9,7 +9,8 @@ from host.policy.model import Policy, Profile
 from host.runs.scene import Scene
 from webhook_sdk.conform import suggest
 
-# By the field of a profile that lists the webhook: what a real run does and the plan cannot show.
+# This says what a real run does and the plan cannot show, by the field of a profile that lists the
+# webhook.
 _UNSEEN = {
     "deschedule": "evict other pods",
     "balance": "evict other pods",

@@ -19,7 +19,7 @@ from webhook_sdk.server_tls import renewing_tls
 
 class Certificate:
     def __init__(self, serving: Serving) -> None:
-        """Raises InputError."""
+        """Loads or makes the certificate. Raises InputError if its files cannot be used."""
         self._file, self._fingerprint = serving.cert_file, ""
         if serving.cert_file and serving.key_file:
             try:
@@ -36,7 +36,8 @@ class Certificate:
 
     def fingerprint(self) -> str:
         """SHA-256 of the certificate that is served now."""
-        with suppress(OSError, ValueError):  # then the old one is still being served
+        # If the file cannot be read, the old certificate is still being served.
+        with suppress(OSError, ValueError):
             if self._file:
                 self._fingerprint = _fingerprint(Path(self._file).read_bytes())
         return self._fingerprint

@@ -33,7 +33,7 @@ _STAGES = {
 @dataclass
 class Asked:
     pod: Pod
-    # Both are in seconds since the epoch.
+    # These two times are in seconds since the epoch.
     first_call: float
     last_call: float
     verdict: Verdict = "Undecided"

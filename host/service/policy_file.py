@@ -107,7 +107,7 @@ class PolicyFile:
     def _content(self) -> bytes | None:
         path = Path(self._path)
         try:
-            if self._path == "-" or not path.is_file():  # a pipe can be read only once
+            if self._path == "-" or not path.is_file():  # A pipe can be read only once.
                 return None
             with path.open("rb") as file:
                 return file.read(MAX_POLICY_BYTES + 1)

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 
 class BoundedCounter(Collector):
-    """For labels whose values come and go. The series that were idle longest make way.
+    """A counter for labels whose values come and go. It drops the series that were idle longest.
 
     `bare_twin` serves it again without `_total`, as upstream does.
     """

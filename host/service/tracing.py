@@ -17,7 +17,7 @@ from host.service.options import Tracing
 
 class Tracer:
     def __init__(self, options: Tracing) -> None:
-        """Raises OSError or ValueError."""
+        """Sets up the exporter. Raises OSError or ValueError for unusable options."""
         credentials = (
             grpc.ssl_channel_credentials(Path(options.ca_file).read_bytes())
             if options.ca_file
@@ -37,7 +37,7 @@ class Tracer:
 
     @contextmanager
     def span(self, name: str, **attributes: str) -> Iterator[dict[str, str]]:
-        """Gives the headers that continue the trace."""
+        """Opens a span, and yields the headers that continue the trace."""
         with self._tracer.start_as_current_span(name, attributes=attributes):
             headers: dict[str, str] = {}
             TraceContextTextMapPropagator().inject(headers)

@@ -90,7 +90,7 @@ def _pods_that_stay(
     destinations: Sequence[str],
     candidates: Sequence[Pod],
 ) -> dict[str, list[Pod]]:
-    """By node, the pods that cannot leave. Moving the pods beside them would free no node."""
+    """Maps each node to the pods that cannot leave it. Moving the others would free no node."""
     nodes = NodeIndex(request.nodes)
     fit, accepting = fit_within(request, nodes), nodes.named(destinations)
     names = {load.node.name for load in sources} & {pod.node for pod in candidates}

@@ -59,7 +59,7 @@ def _close_remaining_skew(planned: dict[str, int], floor: Mapping[str, int], max
         size, rank = heappop(largest)
         donor = names[-rank]
         if planned[donor] != -size or planned[donor] <= floor[donor]:
-            continue  # an outdated entry, or it has nothing to give
+            continue  # The entry is outdated, or its domain has no pod to give.
         while planned[receiver := names[smallest[0][1]]] != smallest[0][0]:
             heappop(smallest)
         if planned[donor] - planned[receiver] <= max(max_skew, 1):

@@ -17,7 +17,8 @@ MAX_LEDGER_BYTES = 900_000
 # etcd keeps each version of the ledger whole, so a large one is written once for several evictions.
 BYTES_PER_RESERVED_EVICTION = 8000
 RESERVATION_SECONDS = 30
-# So that following landings slows no eviction, a write before one holds only the latest.
+# The write before an eviction holds only this many of the moves that merely await a landing, so
+# that following them slows no eviction.
 LANDINGS_WRITTEN_AHEAD = 20
 MAX_LANDINGS = 500
 # A group or a member takes about this much, with ordinary names and without its reason and targets.

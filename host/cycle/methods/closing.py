@@ -185,7 +185,7 @@ def _why_in_the_way(group: GroupRecord, nodes: Collection[str], facts: Facts) ->
 
 
 def _newly_landed(group: GroupRecord, facts: Facts) -> dict[str, str]:
-    """By node, a pod that has come since the group was planned."""
+    """Maps each node to a pod that has landed on it since the group was planned."""
     known = set(group.residents or ()), group.queued, facts.ledger.open_moves, facts.model.leaving
     return {
         node: f"{record.view.namespace}/{record.view.name}"

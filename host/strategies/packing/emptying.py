@@ -132,7 +132,7 @@ class Sources:
         return float(self._gain(names) / moves ** (1 / root))
 
     def within_free_room(self, names: Iterable[str]) -> list[str]:
-        """Those of the nodes that could be emptied if pods could be cut up."""
+        """Returns the nodes whose pods would fit the free room, if pods could be split freely."""
         spare, chosen = self._spare.copy(), []
         for name in names:
             loss = self._loss[name]
