@@ -54,6 +54,7 @@ schemas: $(VENV)/installed
 lock:
 	$(LOCK) pyproject.toml --all-extras --group dev -o requirements.lock
 	$(LOCK) pyproject.toml --extra cel --extra tracing --constraint requirements.lock -o deploy/requirements.lock
+	$(LOCK) webhook_sdk/pyproject.toml --constraint requirements.lock -o webhook_sdk/templates/python/requirements.lock
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=/path/to/python3")'

@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from tests.support.processes import ROOT, run
-from webhook_sdk.scaffold import LANGUAGES
+from webhook_sdk.scaffold import LANGUAGES, write_project
 
 pytestmark = pytest.mark.xdist_group("packaging")
 
@@ -90,10 +90,7 @@ def test_the_demo_runs(python, site):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_a_new_project_has_all_its_files(python, site, tmp_path, language):
     python(site / "bin/descheduler-sdk", "new", "mine", "--language", language)
-    templates = ROOT / "webhook_sdk/templates"
-    wanted = {
-        p.name for part in ("common", language) for p in (templates / part).iterdir() if p.is_file()
-    }
+    wanted = {path.name for path in write_project(tmp_path / "from-the-checkout", language)}
     assert {path.name for path in (tmp_path / "mine").iterdir()} == wanted
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from webhook_sdk.optional import NotInstalledError, optional_import
-from webhook_sdk.scaffold import LANGUAGES, write_project
+from webhook_sdk.scaffold import LANGUAGES, update_types, write_project
 from webhook_sdk.targets import UsageError, import_function
 from webhook_sdk.version import __version__
 
@@ -21,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary, add_flags, execute in (
         ("new", "write a working project", _new_flags, _new),
+        ("update-types", "rewrite a project's wire.go or wire.ts", _update_flags, _update),
         ("serve", "serve Python functions as webhooks", _serve_flags, _serve),
         ("test", "check the protocol, run case files or replay recordings", _test_flags, _test),
         ("registration", "print a function's entry for the policy", _entry_flags, _entry),
@@ -50,6 +51,18 @@ def _new(flags: argparse.Namespace) -> int:
     for path in write_project(Path(flags.name), flags.language):
         print(f"wrote {path}")
     print(f"Next: read {Path(flags.name, 'README.md')}")
+    return 0
+
+
+def _update_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", nargs="?", default=".", metavar="FOLDER", help="default the current one"
+    )
+
+
+def _update(flags: argparse.Namespace) -> int:
+    for path, changed in update_types(Path(flags.folder)).items():
+        print(f"updated {path}" if changed else f"{path} is up to date")
     return 0
 
 

@@ -18,6 +18,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 from aiohttp import web
+from aiohttp.abc import AbstractAccessLogger
 
 from webhook_sdk.conform import ConformError
 from webhook_sdk.functions import Function, Handover, Migration, Ranker, Strategy, Veto
@@ -62,6 +63,14 @@ class _MigrationKind(msgspec.Struct):
     kind: Literal["MigrationRequest", "MigrationQuery"]
 
 
+class _CallLog(AbstractAccessLogger):
+    def log(self, request: web.BaseRequest, response: web.StreamResponse, time: float) -> None:
+        """Probes are left out. The path is escaped, so that a caller cannot forge a line."""
+        if request.path != "/healthz":
+            call = request.remote, request.method, request.raw_path[:200]
+            log.info("%s %s %a %d %dms", *call, response.status, time * 1000)
+
+
 @asynccontextmanager
 async def running(functions: Sequence[Function], options: ServerOptions) -> AsyncIterator[str]:
     """Serve until the block ends, and finish the calls under way. Gives the base URL."""
@@ -69,7 +78,9 @@ async def running(functions: Sequence[Function], options: ServerOptions) -> Asyn
     app.router.add_get("/healthz", _healthy)
     app.router.add_post("/{path:.*}", _Handler(functions, options).handle)
     # aiohttp waits this long twice before it gives up on a call.
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=options.shutdown_seconds / 2)
+    runner = web.AppRunner(
+        app, access_log_class=_CallLog, shutdown_timeout=options.shutdown_seconds / 2
+    )
     await runner.setup()
     try:
         await web.TCPSite(runner, options.host, options.port, ssl_context=options.tls).start()

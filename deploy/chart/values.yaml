@@ -97,6 +97,11 @@ deschedulerPolicy:
             - RemovePodsViolatingTopologySpreadConstraint
             - RemoveDuplicates
 
+# Strategies that run in the host's pod, without its service account token. Needs Kubernetes 1.29.
+# Each is a container with the further key `port`, such as {name: spot, image: "spot:1", port: 8080}.
+# The host starts once /healthz answers on that port. Register it as http://127.0.0.1:PORT/.
+strategySidecars: []
+
 rbac:
   create: true
   # Added to the ClusterRole, whose own rules follow from the policy.
@@ -200,6 +205,7 @@ tolerations: []
 # With none, a Deployment's replicas prefer different nodes.
 topologySpreadConstraints: []
 dnsConfig: {}
+hostAliases: []
 podAnnotations: {}
 podLabels: {}
 commonLabels: {}

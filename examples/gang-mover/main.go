@@ -2,18 +2,11 @@
 package main
 
 import (
-	"cmp"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
 	"maps"
-	"net"
-	"net/http"
-	"os"
 	"slices"
-	"time"
 )
 
 // Request gives the args a type. The rest is in wire.go.
@@ -83,32 +76,13 @@ func byGang(pods []Pod, label string) map[string][]Pod {
 	return gangs
 }
 
-func answer(w http.ResponseWriter, r *http.Request) (err error) {
-	if r.Header.Get("Content-Encoding") == "gzip" {
-		if r.Body, err = gzip.NewReader(r.Body); err != nil {
-			return err
-		}
-	}
-	var request Request
-	request.Args.GangLabel = "scheduling.x-k8s.io/pod-group"
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 512<<20)).Decode(&request); err != nil {
-		return err
-	}
-	reply, err := decide(request)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(w).Encode(reply)
-}
-
 func main() {
-	http.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
-	http.HandleFunc("POST /", func(w http.ResponseWriter, r *http.Request) {
-		if err := answer(w, r); err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
+	serve(func(body []byte) (any, error) {
+		var request Request
+		request.Args.GangLabel = "scheduling.x-k8s.io/pod-group"
+		if err := json.Unmarshal(body, &request); err != nil {
+			return nil, err
 		}
+		return decide(request)
 	})
-	address := net.JoinHostPort(cmp.Or(os.Getenv("HOST"), "127.0.0.1"), cmp.Or(os.Getenv("PORT"), "8080"))
-	log.Fatal((&http.Server{Addr: address, ReadHeaderTimeout: 10 * time.Second}).ListenAndServe())
 }

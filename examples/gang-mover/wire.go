@@ -2,7 +2,23 @@
 
 package main
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
+
+// Targets are the nodes on which a pod should land. The zero value means any node.
+type Targets struct{ names []string }
+
+// OnlyNodes means these nodes and no others. With no names, or a nil slice, no node would do.
+func OnlyNodes(names ...string) Targets { return Targets{append([]string{}, names...)} }
+
+// Names returns nil only if any node would do.
+func (t Targets) Names() []string { return t.names }
+
+func (t Targets) MarshalJSON() ([]byte, error) { return json.Marshal(t.names) }
+
+func (t *Targets) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &t.names) }
 
 // A pod's `spec.affinity`. A part that the pod lacks is present and empty.
 type Affinity struct {
@@ -93,7 +109,7 @@ type Decision struct {
 	Intent Intent `json:"intent,omitzero"`
 	// For a move or a restart: landing outside these nodes would achieve nothing. Null means any
 	// node, and an empty list that none would do.
-	TargetNodes []string `json:"targetNodes,omitzero"`
+	TargetNodes Targets `json:"targetNodes,omitzero"`
 	// For a move: the percentages of allocatable, by resource, that the landing node's requests
 	// must not exceed, counting this pod and the replacements of earlier evictions.
 	MaxUtilization map[string]float64 `json:"maxUtilization,omitzero"`

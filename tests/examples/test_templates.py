@@ -28,6 +28,7 @@ SLIPS = {
     "go": [
         ("container.RestartCount", "container.RestartsCount", "RestartsCount"),
         ("Reason:", "Reson:", "Reson"),
+        ("Reason:", "TargetNodes: []string(nil), Reason:", "as Targets value"),
         ("IntentRestart", "IntentReboot", "IntentReboot"),
         ("Evictions:", "Evicted:", "Evicted"),
         ("> request.Args.MaxRestarts", "> request.Args.MaxRestart", "MaxRestart"),
@@ -122,13 +123,23 @@ def test_the_go_types_hold_a_whole_request_and_keep_empty_targets(
         func main() {
             var request StrategyRequest
             if err := json.NewDecoder(os.Stdin).Decode(&request); err != nil { panic(err) }
-            decisions := []Decision{{PodUID: "any"}, {PodUID: "none", TargetNodes: []string{}}}
+            var neverGrown []string
+            decisions := []Decision{
+                {PodUID: "any"},
+                {PodUID: "none", TargetNodes: OnlyNodes(neverGrown...)},
+                {PodUID: "one", TargetNodes: OnlyNodes(append(neverGrown, "n2")...)},
+            }
+            // They must also outlast being stored and read back.
+            stored, _ := json.Marshal(decisions)
+            decisions = nil
+            if err := json.Unmarshal(stored, &decisions); err != nil { panic(err) }
             json.NewEncoder(os.Stdout).Encode([]any{request, decisions})
         }""")
 
     output = shell("go run .", cwd=folder, env=toolchain("go"), input=json.dumps(real_request))
 
     replied = [{"podUID": "any"}, {"podUID": "none", "targetNodes": []}]
+    replied.append({"podUID": "one", "targetNodes": ["n2"]})
     assert json.loads(output) == [real_request, replied]
 
 

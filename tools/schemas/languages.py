@@ -15,6 +15,20 @@ from tools.schemas.definitions import Schema
 _HEADER = "// Code generated from descheduler-host's schemas/openapi.json. DO NOT EDIT."
 _GO_TYPES = {"string": "string", "integer": "int64", "number": "float64", "boolean": "bool"}
 _TYPESCRIPT_TYPES = _GO_TYPES | {"integer": "number", "number": "number", "boolean": "boolean"}
+# A plain slice would not do: one that append never grew is nil, which is sent as "any node".
+_GO_TARGETS = """
+// Targets are the nodes on which a pod should land. The zero value means any node.
+type Targets struct{ names []string }
+
+// OnlyNodes means these nodes and no others. With no names, or a nil slice, no node would do.
+func OnlyNodes(names ...string) Targets { return Targets{append([]string{}, names...)} }
+
+// Names returns nil only if any node would do.
+func (t Targets) Names() []string { return t.names }
+
+func (t Targets) MarshalJSON() ([]byte, error) { return json.Marshal(t.names) }
+
+func (t *Targets) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &t.names) }"""
 
 
 def typescript_types(definitions: dict[str, Schema]) -> str:
@@ -54,7 +68,14 @@ def _typescript_comment(schema: Schema, indent: str) -> list[str]:
 
 
 def go_types(definitions: dict[str, Schema]) -> str:
-    lines = [_HEADER, "", "package main", "", 'import "time"']
+    lines = [
+        _HEADER,
+        "",
+        "package main",
+        "",
+        'import (\n\t"encoding/json"\n\t"time"\n)',
+        _GO_TARGETS,
+    ]
     words: dict[str, list[str]] = {}
     for name, definition in definitions.items():
         lines += ["", *_go_comment(definition, ""), f"type {name} struct {{"]
@@ -65,6 +86,7 @@ def go_types(definitions: dict[str, Schema]) -> str:
                 assert words.setdefault(kind, field["enum"]) == field["enum"], f"two {kind} types"
             # An optional string that is empty is left out, so it needs no pointer.
             kind = "string" if optional and kind == "*string" else kind
+            kind = "Targets" if (name, key) == ("Decision", "targetNodes") else kind
             # Unlike omitempty, omitzero keeps an empty list, which does not mean what null does.
             tag = f'`json:"{key}{",omitzero" * optional}"`'
             lines += [*_go_comment(field, "\t"), f"\t{_go_name(key)} {kind} {tag}"]

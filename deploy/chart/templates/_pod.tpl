@@ -20,10 +20,13 @@ spec:
   {{- with include "host.priorityClass" . }}
   priorityClassName: {{ quote . }}
   {{- end }}
-  {{- range $key := list "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "dnsConfig" "initContainers" }}
+  {{- range $key := list "imagePullSecrets" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" "dnsConfig" "hostAliases" }}
   {{- with get $.Values $key }}
   {{ $key }}: {{ toJson . }}
   {{- end }}
+  {{- end }}
+  {{- with concat (.Values.initContainers | default list) (include "host.sidecars" . | fromJsonArray) }}
+  initContainers: {{ toJson . }}
   {{- end }}
   {{- if and $serves (not .Values.topologySpreadConstraints) }}
   {{- /* It is there with one replica too, so that scaling restarts no pod. */}}
@@ -82,6 +85,9 @@ spec:
     {{- with $certificate }}
     - name: steering-tls
       secret: {secretName: {{ quote . }}}
+    {{- end }}
+    {{- if .Values.strategySidecars }}
+    - {name: no-token, emptyDir: {}}
     {{- end }}
     {{- with and $ownToken .Values.extraServiceAccountVolumes }}
     {{- toYaml . | nindent 4 }}

@@ -1,12 +1,14 @@
+# This policy calls a server on your own machine. values.yaml has the one for the cluster.
 apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
 webhooks:
   - name: TemplateName
     url: http://127.0.0.1:8080/
-    # In a cluster, put it behind a Service and replace `url` with:
-    # service: {namespace: tools, name: template-name, port: 8080, scheme: http}
-    # allowInsecureHTTP: true
     maxEvictionsPerCycle: 5
+    argsSchema:
+      properties:
+        maxRestarts: {type: integer, minimum: 0}
+      additionalProperties: false
 profiles:
   - name: main
     pluginConfig:

@@ -1,7 +1,9 @@
-FROM golang:1.26 AS build
+ARG BASE=docker.io/library/golang:1.26.3
+
+FROM ${BASE} AS build
 WORKDIR /src
 COPY go.mod *.go ./
-RUN CGO_ENABLED=0 go build -o /strategy .
+RUN CGO_ENABLED=0 go build -trimpath -o /strategy .
 
 FROM scratch
 COPY --from=build /strategy /strategy

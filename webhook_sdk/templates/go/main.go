@@ -1,15 +1,8 @@
 package main
 
 import (
-	"cmp"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
-	"log"
-	"net"
-	"net/http"
-	"os"
-	"time"
 )
 
 // Request gives the args a type. The rest is in wire.go.
@@ -32,27 +25,14 @@ func decide(request Request) (decisions []Decision) {
 }
 
 func main() {
-	http.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
-	http.HandleFunc("POST /", func(w http.ResponseWriter, r *http.Request) {
+	serve(func(body []byte) (any, error) {
 		var request Request
 		request.Args.MaxRestarts = 5
-		var err error
-		if r.Header.Get("Content-Encoding") == "gzip" {
-			r.Body, err = gzip.NewReader(r.Body)
+		if err := json.Unmarshal(body, &request); err != nil {
+			return nil, err
 		}
-		if err == nil {
-			err = json.NewDecoder(http.MaxBytesReader(w, r.Body, 512<<20)).Decode(&request)
-		}
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		json.NewEncoder(w).Encode(StrategyResponse{
+		return StrategyResponse{
 			APIVersion: "descheduler-host.io/v1", Kind: "StrategyResponse", UID: request.UID, Evictions: decide(request),
-		})
+		}, nil
 	})
-	address := net.JoinHostPort(cmp.Or(os.Getenv("HOST"), "127.0.0.1"), cmp.Or(os.Getenv("PORT"), "8080"))
-	log.Print("serving TemplateName at ", address)
-	log.Fatal((&http.Server{Addr: address, ReadHeaderTimeout: 10 * time.Second}).ListenAndServe())
 }

@@ -1,6 +1,4 @@
-import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
-import { createGunzip } from "node:zlib";
+import { serve } from "./serve.mjs";
 
 function decide({ args, candidates }) {
   const maxRestarts = args.maxRestarts ?? 5;
@@ -11,20 +9,7 @@ function decide({ args, candidates }) {
   });
 }
 
-const server = createServer(async (incoming, outgoing) => {
-  if (incoming.method !== "POST") return outgoing.end("ok"); // for probes
-  try {
-    const gzipped = incoming.headers["content-encoding"] === "gzip";
-    const request = await json(gzipped ? incoming.pipe(createGunzip()) : incoming);
-    const { apiVersion, uid } = request;
-    const reply = { apiVersion, kind: "StrategyResponse", uid, evictions: decide(request) };
-    outgoing.writeHead(200, { "Content-Type": "application/json" }).end(JSON.stringify(reply));
-  } catch (error) {
-    outgoing.writeHead(400, { "Content-Type": "text/plain" }).end(String(error));
-  }
+serve((request) => {
+  const { apiVersion, uid } = request;
+  return { apiVersion, kind: "StrategyResponse", uid, evictions: decide(request) };
 });
-
-server.listen(process.env.PORT ?? 8080, process.env.HOST ?? "127.0.0.1", () =>
-  console.log(`serving TemplateName on port ${server.address().port}`),
-);
-process.on("SIGTERM", () => server.close());

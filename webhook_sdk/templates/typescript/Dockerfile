@@ -1,9 +1,11 @@
-FROM node:22-slim AS checked
-WORKDIR /app
-COPY package.json tsconfig.json *.ts ./
-RUN npm install && npm run check && rm -r node_modules
+ARG BASE=docker.io/library/node:22.22.3-slim
 
-FROM node:22-slim
+FROM ${BASE} AS checked
+WORKDIR /app
+COPY package.json package-lock.json tsconfig.json *.ts *.mjs ./
+RUN npm ci && npm run check && rm -r node_modules
+
+FROM ${BASE}
 WORKDIR /app
 COPY --from=checked /app .
 ENV HOST=0.0.0.0

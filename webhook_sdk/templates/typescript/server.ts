@@ -1,6 +1,4 @@
-import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
-import { createGunzip } from "node:zlib";
+import { serve } from "./serve.mjs";
 import type { Decision, StrategyRequest, StrategyResponse } from "./wire.ts";
 
 function* decide({ args, candidates }: StrategyRequest): Generator<Decision> {
@@ -11,19 +9,7 @@ function* decide({ args, candidates }: StrategyRequest): Generator<Decision> {
   }
 }
 
-const server = createServer(async (incoming, outgoing) => {
-  if (incoming.method !== "POST") return outgoing.end("ok"); // for probes
-  try {
-    const gzipped = incoming.headers["content-encoding"] === "gzip";
-    const request = (await json(gzipped ? incoming.pipe(createGunzip()) : incoming)) as StrategyRequest;
-    const { apiVersion, uid } = request;
-    const reply: StrategyResponse = { apiVersion, kind: "StrategyResponse", uid, evictions: [...decide(request)] };
-    outgoing.writeHead(200, { "Content-Type": "application/json" }).end(JSON.stringify(reply));
-  } catch (error) {
-    outgoing.writeHead(400, { "Content-Type": "text/plain" }).end(String(error));
-  }
+serve((request: StrategyRequest): StrategyResponse => {
+  const { apiVersion, uid } = request;
+  return { apiVersion, kind: "StrategyResponse", uid, evictions: [...decide(request)] };
 });
-
-const port = Number(process.env.PORT ?? 8080);
-server.listen(port, process.env.HOST ?? "127.0.0.1", () => console.log(`serving TemplateName on port ${port}`));
-process.on("SIGTERM", () => server.close());
