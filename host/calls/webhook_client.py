@@ -20,7 +20,7 @@ from host.net.urls import origin
 from host.policy.webhooks import Webhook
 from host.text import printable
 from webhook_sdk import MigrationRequest
-from webhook_sdk.wire import MAX_REPLY_BYTES, MAX_REQUEST_BYTES, Request
+from webhook_sdk.wire import MAX_REQUEST_BYTES, Request
 
 MAX_CONCURRENT_BATCHES = 8
 
@@ -140,26 +140,30 @@ class _Call:
         return io.BytesIO(gzip.compress(data, 1) if self._webhook.compress else data)
 
     async def _attempt(self, request: Request) -> bytearray:
-        url = self._webhook.endpoint
+        url, limit = self._webhook.endpoint, self._webhook.MAX_REPLY_BYTES
+        name = None if self._tls is True else self._webhook.server_name
         data = await asyncio.to_thread(self._encode, request)
         try:
             async with self._session.post(
-                url, data=data, headers=self._headers, ssl=self._tls, allow_redirects=False
+                url,
+                data=data,
+                headers=self._headers,
+                ssl=self._tls,
+                server_hostname=name,
+                allow_redirects=False,
             ) as response:
                 if response.status != 200:
                     raise await _status_error(response)
-                return await read_body(response, MAX_REPLY_BYTES)
+                return await read_body(response, limit)
         except TooLargeError:
-            raise StrategyError(
-                f"its reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB"
-            ) from None
+            raise StrategyError(f"its reply is over the limit of {limit >> 20} MiB") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             lasting = isinstance(
                 error, aiohttp.ClientSSLError | aiohttp.ClientResponseError | ValueError
             )
             failure = StrategyError if lasting else _PassingError
             cause = describe(error)
-            if self._tls is not True and _may_want_certificate(error):
+            if self._tls is not True and not name and _may_want_certificate(error):
                 cause += "; if it requires a client certificate, check certFile"
             raise failure(f"calling {origin(url)} failed: {cause}") from None
 

@@ -91,6 +91,8 @@ class ClusterModel:
             node_usage={k: v for k, v in _by_name(items[objects.NodeMetrics]).items() if v},
             pod_usage={k: v for k, v in items[objects.PodMetrics].items() if v},
             strategy_resources=_by_name(items[objects.StrategyResource]),
+            team_strategies=_sorted(items[objects.TeamStrategy]),
+            services={key: record.service for key, record in items[objects.Service].items()},
             unread=dict(unread),
             warnings=warnings,
             uncertain_nodes={node.view.name: node.unreadable for node in nodes if node.unreadable},
@@ -102,7 +104,8 @@ def _revision_selectors(
 ) -> dict[str, list[tuple[str, LabelSelector]]]:
     found = defaultdict[str, list[tuple[str, LabelSelector]]](list)
     for kind in objects.SELECTING:
-        for (namespace, name), selectors in sorted(i for i in items[kind].items() if i[1]):
+        testing = ((key, r.revision_selectors) for key, r in items[kind].items())
+        for (namespace, name), selectors in sorted(each for each in testing if each[1]):
             found[namespace] += [(f"{kind.KIND} {name}", selector) for selector in selectors]
     return dict(found)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, ClassVar
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, json
 
 from host.cluster.annotations import may_hold_manifest
 from host.cluster.quantities import Quantity, nano_units
@@ -94,6 +94,8 @@ class Port(Part, frozen=True, rename={"host_port": "hostPort", "host_ip": "hostI
     host_port: int = 0
     host_ip: str = ""
     protocol: str = "TCP"
+    name: str = ""
+    container_port: int = 0
 
 
 class RestartRule(Part, frozen=True):
@@ -224,6 +226,7 @@ class PodStatus(Part, frozen=True):
     reason: str = ""
     qos_class: str = ""
     nominated_node_name: str = ""
+    pod_ip: str = field(default="", name="podIP")
     start_time: Time | None = None
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
@@ -613,8 +616,16 @@ class ResourceQuota(ApiObject, frozen=True):
     status: QuotaStatus = QuotaStatus()
 
 
+class ServicePort(Part, frozen=True):
+    port: int = 0
+    protocol: str = "TCP"
+    target_port: int | str = 0
+
+
 class ServiceSpec(Part, frozen=True):
     selector: dict[str, str] | None = None
+    type: str = "ClusterIP"
+    ports: tuple[ServicePort, ...] = ()
 
 
 class Service(ApiObject, frozen=True):
@@ -749,6 +760,45 @@ class StrategyResource(ApiObject, frozen=True):
     spec: dict[str, Any] = {}
 
 
+MAX_TEAM_SPEC_BYTES, MAX_TEAM_SPEC_DEPTH = 64 * 2**10, 32
+
+
+class TeamStatus(Part, frozen=True):
+    observed_generation: int = 0
+    message: str = ""
+
+
+class TeamStrategy(ApiObject, frozen=True):
+    """Only the size of its spec is checked here. The rest is checked when it runs."""
+
+    KIND, API_VERSION = "TeamStrategy", "descheduler-host.io/v1alpha1"
+    PLURAL, OPTIONAL = "teamstrategies", True
+
+    spec: dict[str, Any] = {}
+    status: TeamStatus = TeamStatus()
+
+    def __post_init__(self) -> None:
+        if _is_deeper(self.spec, MAX_TEAM_SPEC_DEPTH):
+            raise ArgumentError("spec", f"it is nested more than {MAX_TEAM_SPEC_DEPTH} deep")
+        if len(json.encode(self.spec)) > MAX_TEAM_SPEC_BYTES:
+            raise ArgumentError("spec", f"it is over the limit of {MAX_TEAM_SPEC_BYTES >> 10} KiB")
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace or "default"
+
+    @property
+    def label(self) -> str:
+        return f"{self.namespace}/{self.metadata.name}"
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    members = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(member, levels - 1) for member in members)
+
+
 Kind = type[ApiObject]
 
 CONTROLLERS: tuple[Kind, ...] = (ReplicaSet, Deployment, StatefulSet, ReplicationController)
@@ -774,10 +824,11 @@ LISTED: tuple[Kind, ...] = (
     NodeMetrics,
     PodMetrics,
     StrategyResource,
+    TeamStrategy,
 )
 KINDS: tuple[Kind, ...] = (*LISTED, LedgerMap, ServerVersion, SnapshotTime, UnreadKind)
 # They may be down for a while, and only the strategies that need them then fail.
-ADD_ONS: tuple[Kind, ...] = (NodeMetrics, PodMetrics, StrategyResource, *POD_GROUPS)
+ADD_ONS: tuple[Kind, ...] = (NodeMetrics, PodMetrics, StrategyResource, TeamStrategy, *POD_GROUPS)
 
 
 def resource_name(kind: Kind) -> str:

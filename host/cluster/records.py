@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from host.cluster.annotations import DO_NOT_DISRUPT, acted_on
-from host.cluster.objects import Image, Job, Kind, TemplateSpec, Volume
+from host.cluster.objects import Image, Job, Kind, ServiceSpec, TemplateSpec, Volume
 from host.cluster.quantities import Quantity
-from webhook_sdk import Node, Owner, Pod, Taint
+from webhook_sdk import LabelSelector, Node, Owner, Pod, Taint
 from webhook_sdk._scheduling.classes import Classifier, PodClass
 from webhook_sdk.shapes import Labels
 from webhook_sdk.views import Resources
@@ -44,6 +44,9 @@ class PodRecord(Struct, frozen=True, gc=False):
     # The signature of the host that has detached it. Its view is as if it were still attached.
     detached_by: str = ""
     at_our_gate: bool = False
+    # Where a TeamStrategy that it serves is called. A pod with hostNetwork has no IP of its own.
+    own_ip: str = ""
+    named_ports: tuple[tuple[str, int], ...] = ()
     # After a change to any other field, `classified` renews it.
     kind: PodClass = PodClass(Pod(uid="", name=""), None)
 
@@ -90,6 +93,14 @@ class NamespaceRecord(Struct, frozen=True, gc=False):
     terminating: bool
     # Only those with which a team opts out.
     annotations: Labels
+
+
+class SelectingRecord(Struct, frozen=True, gc=False):
+    """Stands for a Service or a NetworkPolicy."""
+
+    # Those of its selectors that test `pod-template-hash`.
+    revision_selectors: tuple[LabelSelector, ...]
+    service: ServiceSpec | None
 
 
 class ClaimRecord(Struct, frozen=True, gc=False):

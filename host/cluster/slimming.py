@@ -27,6 +27,12 @@ _RESIZE = "PodResizePending"
 _HAS_CLAIMS = "it has resource claims, and which nodes have free devices is not known"
 _encode = Encoder().encode
 _traits = lru_cache(maxsize=256)(Traits)
+_shared_ports = lru_cache(maxsize=1024)(lambda ports: ports)
+
+
+def _named_ports(containers: tuple[objects.Container, ...]) -> tuple[tuple[str, int], ...]:
+    named = [(p.name, p.container_port) for c in containers for p in c.ports if p.name]
+    return _shared_ports(tuple(named)) if named else ()
 
 
 class FrozenDict(dict[str, T]):
@@ -171,6 +177,8 @@ class Slimmer:
             unreadable=unreadable,
             detached_by=detached_by,
             at_our_gate=view.gated and any(g.name == STEERING for g in spec.scheduling_gates),
+            own_ip="" if spec.host_network else status.pod_ip,
+            named_ports=_named_ports(spec.containers + spec.init_containers),
         )
         return classified(record, self._classifier)
 

@@ -15,7 +15,9 @@ from host.cluster.objects import (
     Kind,
     PersistentVolume,
     ResourceQuota,
+    ServiceSpec,
     StrategyResource,
+    TeamStrategy,
     resource_name,
 )
 from host.cluster.pause import Pause
@@ -84,6 +86,8 @@ class Snapshot:
     node_usage: Mapping[str, Resources]
     pod_usage: Mapping[Key, Resources]
     strategy_resources: Mapping[str, StrategyResource]
+    team_strategies: tuple[TeamStrategy, ...]
+    services: Mapping[Key, ServiceSpec]
     # Why a kind that a cycle can do without was not read.
     unread: Mapping[Kind, Unread]
     # The objects that cannot be read, and what was done about each.

@@ -15,7 +15,14 @@ from host.cluster.model import ClusterModel
 from host.cluster.objects import KINDS, ApiObject, Kind
 from host.cluster.pause import pause_in
 from host.cluster.quantities import amounts, exact_amounts, rounded_up
-from host.cluster.records import ClaimRecord, ControllerRecord, Key, NamespaceRecord, controller_of
+from host.cluster.records import (
+    ClaimRecord,
+    ControllerRecord,
+    Key,
+    NamespaceRecord,
+    SelectingRecord,
+    controller_of,
+)
 from host.cluster.slimming import NO_ANNOTATIONS, FrozenDict, Slimmer
 from host.cluster.snapshot import Snapshot, Unread
 from host.cluster.unreadable import Placeholder
@@ -111,6 +118,8 @@ class Store:
                 return self._slimmer.pod(item)
             case objects.Node():
                 return self._slimmer.node(item)
+            case objects.TeamStrategy():  # an unreadable one says so in its own status
+                return item
             case _ if item.metadata.unreadable:
                 return Placeholder(item.metadata.unreadable)
         return _slim_other(item)
@@ -130,7 +139,8 @@ def _slim_other(item: ApiObject) -> Any:
                 spec.storage_class_name, spec.volume_name, deleted, spec.access_modes, size, of_pod
             )
         case objects.Service() | objects.NetworkPolicy():
-            return tuple(filter(tests_revision, item.selectors))
+            service = item.spec if isinstance(item, objects.Service) else None
+            return SelectingRecord(tuple(filter(tests_revision, item.selectors)), service)
         case objects.CsiNode():
             return {driver.name: driver.allocatable.count for driver in item.spec.drivers or ()}
         case objects.Controller():

@@ -1,4 +1,4 @@
-"""Writing each DeschedulerStrategy's last result to its status, for `kubectl get` and `wait`."""
+"""Writing a strategy's last result to the status of its resource, for `kubectl get` and `wait`."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from host.cluster.objects import Metadata, StrategyResource, resource_name
+from host.cluster.decoding import decode_at_any_depth
+from host.cluster.objects import ApiObject, Metadata, StrategyResource, resource_name
 from host.cycle.report import Code, Refusal, Report
 from host.errors import ClusterError
 from host.kube.client import ApiClient
@@ -31,29 +32,37 @@ class _Stored(msgspec.Struct, frozen=True):
     status: _StoredStatus = _StoredStatus()
 
 
+_STORED = msgspec.json.Decoder(_Stored)
+
+
 async def write_statuses(
     client: ApiClient, resources: Mapping[str, StrategyResource], report: Report
 ) -> None:
     for name in sorted(resources.keys() & {run.strategy for run in report.strategies}):
         try:
-            await _write_status(client, resources[name].metadata, report)
-        except (ClusterError, msgspec.DecodeError) as error:
+            await write_status(client, resources[name], name, report)
+        except ClusterError as error:
             log.warning("the status of %s was not written: %s", name, error)
 
 
-async def _write_status(client: ApiClient, ran: Metadata, report: Report) -> None:
-    path = f"{collection_path(StrategyResource)}/{ran.name}/status"
-    action = f"patch {resource_name(StrategyResource)}/status"
+async def write_status(client: ApiClient, resource: ApiObject, name: str, report: Report) -> None:
+    """`name` is the one that the report has for it. Raises ClusterError."""
+    ran, kind = resource.metadata, type(resource)
+    path = f"{collection_path(kind, ran.namespace)}/{ran.name}/status"
+    action = f"patch {resource_name(kind)}/status"
     # The snapshot may predate the last write. An empty patch reads with no further permission.
-    stored = msgspec.json.decode(await client.call("PATCH", path, action, {}), type=_Stored)
+    try:
+        stored = decode_at_any_depth(_STORED, await client.call("PATCH", path, action, {}))
+    except msgspec.DecodeError as error:
+        raise ClusterError(str(error)) from None
     if stored.metadata.uid != ran.uid:
         raise ClusterError("another resource has taken its name since it ran")
-    status = _status(ran, report, stored.status.conditions)
+    status = _status(ran, name, report, stored.status.conditions)
     await client.call("PATCH", path, action, {"status": status})
 
 
-def _status(ran: Metadata, report: Report, stored_conditions: Sequence[Json]) -> Json:
-    name, now = ran.name, report.now.strftime("%Y-%m-%dT%H:%M:%SZ")
+def _status(ran: Metadata, name: str, report: Report, stored_conditions: Sequence[Json]) -> Json:
+    now = report.now.strftime("%Y-%m-%dT%H:%M:%SZ")
     errors = [notice.message for notice in report.errors if notice.strategy == name]
     warnings = [notice.message for notice in report.warnings if notice.strategy == name]
     refusals = _by_code([entry for entry in report.refusals if entry.strategy == name])
@@ -79,7 +88,7 @@ def _by_code(refusals: Sequence[Refusal]) -> list[Json]:
         {
             "code": code.value,
             "count": count,
-            "pod": f"{first[code].namespace}/{first[code].name}",
+            "pod": first[code].label,
             "message": _GENERAL_CAUSES.get(code, first[code].message),
         }
         for code, count in Counter(entry.code for entry in refusals).most_common()

@@ -12,10 +12,10 @@ class TooLargeError(Exception):
     """A body is longer than its limit."""
 
 
-async def new_session() -> aiohttp.ClientSession:
+async def new_session(most_connections: int = 100) -> aiohttp.ClientSession:
     """No cookies, no proxy from the environment, and no timeout but the caller's."""
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ttl_dns_cache=5),
+        connector=aiohttp.TCPConnector(ttl_dns_cache=5, limit=most_connections),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None),
         headers={"User-Agent": f"descheduler-host/{__version__}", "Accept": "application/json"},

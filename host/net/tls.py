@@ -84,9 +84,11 @@ def read_setting(label: str, path: Path) -> bytes:
 
 def _trust(context: ssl.SSLContext, authorities: Pem) -> None:
     try:
-        with authorities.as_file() as file:
-            context.load_verify_locations(file)
-    except OSError as error:
+        if authorities.path:
+            context.load_verify_locations(authorities.path)
+        else:  # the pod has no folder for a temporary file
+            context.load_verify_locations(cadata=authorities.content.decode("ascii", "ignore"))
+    except (OSError, ValueError) as error:
         raise ValueError(f"its {authorities.label} is not usable PEM: {error}") from None
 
 

@@ -1,6 +1,6 @@
 """How a strategy or veto is called: the `webhooks` section, and its like for the other kinds."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec import Meta, field
 from msgspec.structs import asdict
@@ -12,7 +12,7 @@ from host.strategies.arguments import Count, Scope
 from webhook_sdk import Args, ArgumentError, LabelSelector, UsageQuery
 from webhook_sdk.durations import Duration, parse_duration
 from webhook_sdk.functions import Include, MorePods
-from webhook_sdk.wire import Intent
+from webhook_sdk.wire import MAX_REPLY_BYTES, Intent
 
 DEFAULT_CAP = 20
 
@@ -150,6 +150,8 @@ class Handover(Args, frozen=True, kw_only=True):
 class Webhook(CallSettings, frozen=True, kw_only=True):
     """A remote strategy or veto. Files are relative to the policy, and read again on change."""
 
+    MAX_REPLY_BYTES: ClassVar[int] = MAX_REPLY_BYTES
+
     name: Name
     """The name by which profiles enable it."""
     url: str = ""
@@ -209,6 +211,11 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
     def role(self) -> str:
         """It is empty for a webhook that profiles enable."""
         return "migration" if self.migration else "handover" if self.handover else ""
+
+    @property
+    def server_name(self) -> str | None:
+        """The name that its certificate must have, if that is not the host of its URL."""
+        return None
 
     def _check_ca_bundle(self) -> None:
         from host.net.tls import Pem, TlsSettings  # the ssl module is slow to load
