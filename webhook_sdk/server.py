@@ -46,7 +46,7 @@ class ServerOptions:
     port: int = 0
     tls: ssl.SSLContext | None = None
     token_file: str | None = None
-    shutdown_seconds: float = 25  # within a pod's default grace period
+    shutdown_seconds: float = 25  # This is within a pod's default grace period.
 
 
 class _Addressee(msgspec.Struct):
@@ -73,7 +73,7 @@ class _CallLog(AbstractAccessLogger):
 
 @asynccontextmanager
 async def running(functions: Sequence[Function], options: ServerOptions) -> AsyncIterator[str]:
-    """Serve until the block ends, and finish the calls under way. Gives the base URL."""
+    """Serves until the block ends, and then finishes the calls under way. Yields the base URL."""
     app = web.Application(client_max_size=MAX_REQUEST_BYTES + 1)
     app.router.add_get("/healthz", _healthy)
     app.router.add_post("/{path:.*}", _Handler(functions, options).handle)
@@ -93,7 +93,7 @@ async def running(functions: Sequence[Function], options: ServerOptions) -> Asyn
 async def serve(
     functions: Sequence[Function], options: ServerOptions, announce: Callable[[str], None]
 ) -> None:
-    """Until SIGTERM or SIGINT."""
+    """Serves until SIGTERM or SIGINT."""
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -103,7 +103,7 @@ async def serve(
 
 
 def read_token(path: str) -> bytes:
-    """Raises OSError, also for an empty file, which must not let everyone in."""
+    """Reads the token. Raises OSError, also for an empty file, which would let everyone in."""
     token = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf").strip()
     if not token:
         raise OSError(f"the token file {path} is empty")
@@ -216,7 +216,7 @@ async def _in_own_thread(work: Callable[[], T]) -> T:
     def run() -> None:
         try:
             future.set_result(work())
-        except StopIteration as error:  # asyncio cannot pass this one on
+        except StopIteration as error:  # asyncio cannot pass this exception on.
             future.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
         except BaseException as error:  # noqa: BLE001 - handed to whoever waits
             future.set_exception(error)

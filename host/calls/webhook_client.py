@@ -47,7 +47,7 @@ class WebhookClient:
         requests: Sequence[Request],
         trace: Mapping[str, str] | None = None,
     ) -> list[bytearray]:
-        """The bodies of the replies. One failure fails all. Raises StrategyError."""
+        """Posts the requests, and returns the replies' bodies. Any failure raises StrategyError."""
         try:
             headers, tls = _headers(webhook, folder), self._tls(webhook, folder)
         except ValueError as error:
@@ -67,7 +67,7 @@ class WebhookClient:
                 task.cancel()
 
     def _tls(self, webhook: Webhook, folder: Path) -> ssl.SSLContext | bool:
-        """Made anew when a file's content changes. Raises ValueError."""
+        """Returns the TLS context, made anew when a file's content changes. Raises ValueError."""
         if webhook.endpoint.lower().startswith("http:"):
             return True
 

@@ -34,8 +34,10 @@ class ClusterModel:
     def update(
         self, items: Records, changed_pods: set[Key] | None, unread: Mapping[Kind, Unread]
     ) -> Snapshot:
-        """`items` are copies, which it may change. Unless it is told which pods have changed, it
-        starts afresh."""
+        """Returns the next snapshot. With `changed_pods` None, it starts afresh.
+
+        `items` must be copies, since they may be changed.
+        """
         pods: dict[Key, PodRecord] = items[objects.Pod]
         if changed_pods is None:
             self._table, self._dependents = PodTable(), {}

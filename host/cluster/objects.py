@@ -53,7 +53,7 @@ class Metadata(Part, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[Owner, ...] = ()
-    # Ours, not Kubernetes': why a part of the object was dropped. Snapshot files keep it.
+    # The host adds this field to say why a part of the object was dropped. Snapshot files keep it.
     unreadable: str = ""
 
     def __post_init__(self) -> None:
@@ -482,7 +482,7 @@ class UpdateStrategy(Part, frozen=True):
 
     @property
     def forbids_extra_pods(self) -> str:
-        """The setting that does, if any."""
+        """Names the setting that forbids an extra pod, or returns ""."""
         if self.type == "Recreate":
             return "the strategy Recreate"
         return "maxSurge: 0" if self.rolling_update.max_surge in (0, "0%") else ""
@@ -666,19 +666,19 @@ class NetworkPolicy(ApiObject, frozen=True):
 
 
 class ServerVersion(ApiObject, frozen=True):
-    """Ours, so that a snapshot file can hold it. Its name is the version, such as v1.34.3."""
+    """The host's own kind for a snapshot file. Its name is the version, such as v1.34.3."""
 
     KIND, API_VERSION, PLURAL = "ServerVersion", "descheduler-host.io/v1", "serverversions"
 
 
 class SnapshotTime(ApiObject, frozen=True):
-    """Ours too. Its `creationTimestamp` is when the cluster was read."""
+    """The host's own kind, whose `creationTimestamp` is when the cluster was read."""
 
     KIND, API_VERSION, PLURAL = "SnapshotTime", "descheduler-host.io/v1", "snapshottimes"
 
 
 class UnreadKind(ApiObject, frozen=True):
-    """Ours too. Its name is a kind that could not be read, which so does not pass for empty."""
+    """The host's own kind. It names a kind that could not be read, which must not seem empty."""
 
     KIND, API_VERSION, PLURAL = "UnreadKind", "descheduler-host.io/v1", "unreadkinds"
 
@@ -803,7 +803,7 @@ Kind = type[ApiObject]
 
 CONTROLLERS: tuple[Kind, ...] = (ReplicaSet, Deployment, StatefulSet, ReplicationController)
 WORKLOADS: tuple[Kind, ...] = (*CONTROLLERS, Job)
-# They direct traffic by the labels of pods.
+# These kinds direct traffic by the labels of pods.
 SELECTING: tuple[Kind, ...] = (Service, NetworkPolicy)
 POD_GROUPS: tuple[Kind, ...] = (BuiltInPodGroup, VolcanoPodGroup, CoschedulingPodGroup, KaiPodGroup)
 LISTED: tuple[Kind, ...] = (
@@ -827,10 +827,10 @@ LISTED: tuple[Kind, ...] = (
     TeamStrategy,
 )
 KINDS: tuple[Kind, ...] = (*LISTED, LedgerMap, ServerVersion, SnapshotTime, UnreadKind)
-# They may be down for a while, and only the strategies that need them then fail.
+# These kinds may be down for a while, and then only the strategies that need them fail.
 ADD_ONS: tuple[Kind, ...] = (NodeMetrics, PodMetrics, StrategyResource, TeamStrategy, *POD_GROUPS)
 
 
 def resource_name(kind: Kind) -> str:
-    """As RBAC and kubectl spell it."""
+    """Returns the kind's name as RBAC and kubectl spell it."""
     return f"{kind.PLURAL}.{kind.API_VERSION.rpartition('/')[0]}".removesuffix(".")

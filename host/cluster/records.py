@@ -17,7 +17,7 @@ Key = tuple[str, str]
 
 
 class Traits(Struct, frozen=True, gc=False):
-    """They take few values, so pods share them."""
+    """Facts about a pod that take few values, so that many pods can share one object."""
 
     os: str
     has_deadline: bool
@@ -47,7 +47,7 @@ class PodRecord(Struct, frozen=True, gc=False):
     # Where a TeamStrategy that it serves is called. A pod with hostNetwork has no IP of its own.
     own_ip: str = ""
     named_ports: tuple[tuple[str, int], ...] = ()
-    # After a change to any other field, `classified` renews it.
+    # The pod's class. After a change to any other field, `classified` renews it.
     kind: PodClass = PodClass(Pod(uid="", name=""), None)
 
 
@@ -84,14 +84,14 @@ class ControllerRecord(Struct, frozen=True, gc=False):
     min_ready_seconds: int
     # Its controller has yet to act on a change of its spec.
     unobserved: bool
-    # Only those with which a team opts out.
+    # Only the opt-out annotations are kept.
     annotations: Labels
 
 
 class NamespaceRecord(Struct, frozen=True, gc=False):
     labels: Labels
     terminating: bool
-    # Only those with which a team opts out.
+    # Only the opt-out annotations are kept.
     annotations: Labels
 
 
@@ -109,7 +109,7 @@ class ClaimRecord(Struct, frozen=True, gc=False):
     deleted: bool = False
     access_modes: tuple[str, ...] = ()
     size: Quantity = 0
-    # It is that of an ephemeral volume, and goes with its pod.
+    # The claim belongs to an ephemeral volume, and is deleted with its pod.
     is_ephemeral: bool = False
 
 
@@ -121,7 +121,7 @@ class Known(NamedTuple):
     record: NamespaceRecord | ControllerRecord | Job
 
     def updated(self, found: object) -> "Known":
-        """It stays as it was if the object has gone, or can no longer be read."""
+        """Returns the newer record, or this one if the object is gone or cannot be read."""
         return self._replace(record=found) if isinstance(found, type(self.record)) else self
 
 

@@ -102,7 +102,7 @@ class Slimmer:
             features += ("UserNamespacesHostNetworkSupport",)
         has_claims = bool(spec.resource_claims or status.extended_resource_claim_status)
         unreadable = metadata.unreadable
-        if LARGEST in requests.values():  # the scheduler's own count overflows, often to zero
+        if LARGEST in requests.values():  # The scheduler's own count overflows here, often to zero.
             unreadable = unreadable or "it requests more than Kubernetes can count"
             requests = FrozenDict({name: n if n < LARGEST else 0 for name, n in requests.items()})
         node_selector, affinity, tolerations, spread, volumes = share(

@@ -69,10 +69,10 @@ class Snapshot:
     volumes: Mapping[str, PersistentVolume]
     # By node, each driver's limit on attached volumes.
     csi_drivers: Mapping[str, Mapping[str, int | None]]
-    # By kind, then by namespace and name.
+    # The keys are the kind, and then the namespace and name.
     controllers: Mapping[str, Mapping[Key, ControllerRecord]]
     jobs: Mapping[Key, Job]
-    # By namespace.
+    # The keys are namespaces.
     quotas: Mapping[str, list[ResourceQuota]]
     # By namespace, the selectors that test `pod-template-hash`, each with its object's label.
     revision_selectors: Mapping[str, list[tuple[str, LabelSelector]]]
@@ -117,12 +117,12 @@ class Snapshot:
         return frozenset(node.name for node in self.nodes if node.ready)
 
     def objects_of(self, grant: Grant) -> Objects:
-        """Raises StrategyError."""
+        """Returns the objects that a file holds for the grant. Raises StrategyError."""
         unread = Granted(grant, f"the {grant.resource_name} were not read")
         return self.granted.get(grant, unread).objects()
 
     def why_missing(self, kind: Kind) -> str:
-        """For an object of that kind that was looked for in vain."""
+        """Says why an object of this kind is not in the snapshot."""
         if unread := self.unread.get(kind):
             return f"{unread.cause} {resource_name(kind)}"
         return "it is not among the objects that were read"

@@ -42,7 +42,7 @@ class Store:
         self._items: dict[Kind, dict[Key, Any]] = {kind: {} for kind in KINDS}
         self.unread: dict[Kind, Unread] = {}
         self._model, self._lock = ClusterModel(), threading.Lock()
-        # Since the last snapshot. None means all.
+        # These pods have changed since the last snapshot. None means all of them.
         self._changed_pods: set[Key] | None = None
 
     def put(self, item: ApiObject) -> bool:
@@ -68,7 +68,7 @@ class Store:
         return self._items[kind]
 
     def staging(self) -> "Store":
-        """For a list that must be complete before it replaces what is here."""
+        """Returns an empty store for a list that must be complete before it replaces this one."""
         return Store(self._slimmer)
 
     def adopt(self, kind: Kind, staging: "Store") -> None:
@@ -83,7 +83,7 @@ class Store:
             self._note(kind, None)
 
     def check_uids(self, source: str) -> None:
-        """Raises InputError. A pod that was copied by hand often keeps its UID."""
+        """Raises InputError if two pods share a UID, as pods copied by hand often do."""
         seen: dict[str, Key] = {}
         for key, record in self._items[objects.Pod].items():
             if (first := seen.setdefault(record.view.uid, key)) != key:
@@ -91,14 +91,14 @@ class Store:
                 raise InputError(f"{source}: the pods {pods} have the same UID; each needs its own")
 
     def snapshot(self) -> Snapshot:
-        """Only one thread may call it."""
+        """Returns the cluster as it is stored now. Only one thread may call this."""
         with self._lock:
             items = {kind: found.copy() for kind, found in self._items.items()}
             changed, self._changed_pods = self._changed_pods, set()
         try:
             return self._model.update(items, changed, self.unread)
         except BaseException:
-            self._changed_pods = None  # the model may have taken in only a part
+            self._changed_pods = None  # The model may have taken in only a part of the changes.
             raise
 
     def _note(self, kind: Kind, key: Key | None) -> None:
@@ -158,7 +158,7 @@ def _slim_other(item: ApiObject) -> Any:
                 unobserved=0 < item.status.observed_generation < metadata.generation,
                 annotations=opt_outs,
             )
-        case objects.Job():  # finished ones pile up, so most of their metadata goes
+        case objects.Job():  # Finished Jobs pile up, so most of their metadata is dropped.
             bare = objects.Metadata(
                 metadata.name, deletion_timestamp=metadata.deletion_timestamp, annotations=opt_outs
             )
@@ -171,7 +171,7 @@ def _slim_other(item: ApiObject) -> Any:
 
 
 def _only_value(item: ApiObject) -> Any:
-    """Of the kinds that have just one thing to say."""
+    """Returns the one value that the host needs of a simple kind, or else the whole object."""
     match item:
         case objects.PodGroup():
             return item.min_members
@@ -191,7 +191,7 @@ def key_of(item: ApiObject) -> Key:
 
 
 def _pod_usage(metrics: objects.PodMetrics) -> FrozenDict[int] | None:
-    """None unless every container was measured: a part would understate the pod."""
+    """Sums the pod's usage, or returns None unless every container was measured."""
     total: Counter[str] = Counter()
     for container in metrics.containers:
         if not container.usage.keys() >= _MEASURED:

@@ -82,7 +82,7 @@ def _status(ran: Metadata, name: str, report: Report, stored_conditions: Sequenc
 
 
 def _by_code(refusals: Sequence[Refusal]) -> list[Json]:
-    """The commonest code first, each with its first refusal as an example."""
+    """Counts refusals by code, the commonest first, each with its first refusal as an example."""
     first = {entry.code: entry for entry in reversed(refusals)}
     return [
         {

@@ -20,7 +20,7 @@ class Pem:
 
     @classmethod
     def read(cls, label: str, path: Path) -> Self:
-        """Raises ValueError."""
+        """Reads the PEM from a file. Raises ValueError."""
         return cls(label, read_setting(label, path), path)
 
     @classmethod
@@ -47,16 +47,16 @@ class Pem:
 
 @dataclass(frozen=True)
 class TlsSettings:
-    """Equal until a file's content changes. A new context also retires pooled connections."""
+    """Settings that stay equal until a file's content changes, so their context can be reused."""
 
-    authorities: Pem | None = None  # None means the system's
+    authorities: Pem | None = None  # None means the system's authorities.
     certificate: Pem | None = None
     key: Pem | None = None
     verify: bool = True
     check_name: bool = True
 
     def context(self) -> ssl.SSLContext:
-        """Raises ValueError."""
+        """Builds the SSL context. Raises ValueError for an unusable certificate or key."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         # Go trusts every certificate that it is given, be it a root or not. The strict checks
         # of `create_default_context` would reject some that Go accepts, such as older EKS ones.

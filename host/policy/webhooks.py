@@ -63,8 +63,10 @@ class CallSettings(Scope, frozen=True, kw_only=True):
     max_evictions_per_cycle: Count | None = DEFAULT_CAP
     """The most pods that this strategy may evict in one cycle, across profiles."""
     dry_run: bool = False
-    """Only report its answers. Its decisions spend no budget and hide no pod; its vetoes stop
-    nothing."""
+    """Only report its answers.
+
+    Its decisions use up no limit and hide no pod; its vetoes stop nothing.
+    """
     scope: Literal["Cluster", "Node", "Pod"] = "Cluster"
     """What one decision depends on. With Node or Pod the host sends batches, and never replans."""
     batch_size: Annotated[int, Meta(ge=1)] = 100
@@ -209,7 +211,7 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
 
     @property
     def role(self) -> str:
-        """It is empty for a webhook that profiles enable."""
+        """The word "migration" or "handover", or "" for a webhook that profiles enable."""
         return "migration" if self.migration else "handover" if self.handover else ""
 
     @property
@@ -218,7 +220,7 @@ class Webhook(CallSettings, frozen=True, kw_only=True):
         return None
 
     def _check_ca_bundle(self) -> None:
-        from host.net.tls import Pem, TlsSettings  # the ssl module is slow to load
+        from host.net.tls import Pem, TlsSettings  # The ssl module is slow to load.
 
         if self.ca_file:
             raise ArgumentError("caBundle", "set caBundle or caFile, not both")
