@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from host.calls.recording import Recorder
 from host.calls.replies import EXTENSION_POINTS, decode_reply
 from host.cluster.objects import StrategyResource
 from host.cluster.snapshot import Snapshot
-from host.cycle.ports import Observer, Reply
+from host.cycle.ports import Observer, Reply, TeamAnswer, TeamCall
 from host.errors import StrategyError
 from host.net.network import Network
 from host.policy.model import BrokenPlugin, Resource, Step
@@ -62,6 +62,13 @@ class Dispatcher:
                 for index, request in enumerate(requests):
                     recorder.save(step.name, request, replies[index] if replies else None)
         return replies
+
+    def ask_teams(
+        self, calls: Sequence[TeamCall], must_yield: Callable[[], bool]
+    ) -> list[TeamAnswer]:
+        from host.calls.teams import ask_teams
+
+        return ask_teams(self.transports.network, self.snapshot, calls, must_yield)
 
     def _remote(
         self, webhook: Webhook, requests: Sequence[Request], kind: type[Reply]

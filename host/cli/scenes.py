@@ -18,7 +18,8 @@ from host.memory import short_collections
 from host.net.network import Network
 from host.output.progress import Progress
 from host.policy.model import Policy
-from host.runs.redirecting import redirected_webhooks, with_webhooks
+from host.policy.teams import ALL_TEAMS, is_team
+from host.runs.redirecting import redirected_webhooks, with_teams_redirected, with_webhooks
 from host.runs.scene import Scene
 from host.runs.skipping import check_registered, without_webhooks
 
@@ -66,8 +67,10 @@ def scenes_for(
 ) -> Iterator[tuple[list[Scene], Progress]]:
     """Yields a scene for each policy, all on the same snapshot and at the same time."""
     urls = _webhook_urls(flags)
-    check_registered("--skip-webhook", flags.skip_webhook, policies)
-    check_registered("--webhook-url", urls, policies)
+    has_teams = any(policy.teams_profile for policy in policies)
+    skipped = (name for name in flags.skip_webhook if not (has_teams and name == ALL_TEAMS))
+    for flag, names in (("--skip-webhook", skipped), ("--webhook-url", urls)):
+        check_registered(flag, (n for n in names if not (has_teams and is_team(n))), policies)
     redirected = [redirected_webhooks(policy, urls) for policy in policies]
     extent = Extent(always_predict=predict)
     with (
@@ -88,6 +91,7 @@ def scenes_for(
         scenes, now = [], flags.now
         for policy, webhooks in zip(policies, redirected, strict=True):
             scene = make(policy, snapshot, now=now, extent=extent)
+            scene = with_teams_redirected(scene, urls, flags.skip_webhook)
             scenes.append(with_webhooks(without_webhooks(scene, flags.skip_webhook), webhooks))
             now = scene.now
         progress.stage("Planning")

@@ -90,9 +90,9 @@ class Requirements(Part, frozen=True):
         _check("limits", self.limits)
 
 
-class Port(Part, frozen=True, rename={"host_port": "hostPort", "host_ip": "hostIP"}):
+class Port(Part, frozen=True):
     host_port: int = 0
-    host_ip: str = ""
+    host_ip: str = field(default="", name="hostIP")
     protocol: str = "TCP"
     name: str = ""
     container_port: int = 0

@@ -68,6 +68,7 @@ def kinds_needed(policy: Policy, *, always_predict: bool = False) -> list[Kind]:
         **dict.fromkeys(objects.WORKLOADS, True),
         objects.ResourceQuota: predicts,
         **dict.fromkeys(objects.SELECTING, policy.document.moves.surge != "Never"),
+        **dict.fromkeys((objects.Service, objects.TeamStrategy) * bool(policy.teams_profile), True),
         objects.StrategyResource: any(
             isinstance(s.target, Resource) for _, s in policy.strategies()
         ),

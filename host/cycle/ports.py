@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from host.cluster.granted import Objects
 from host.cluster.grants import Grant
@@ -16,6 +16,7 @@ from host.cycle.events import Event
 from host.cycle.ledger.records import MoveRecord
 from host.cycle.ledger.stores import LedgerStore
 from host.cycle.report import Refused, Report
+from host.errors import StrategyError
 from host.policy.model import Step
 from webhook_sdk import (
     HandoverResponse,
@@ -23,6 +24,7 @@ from webhook_sdk import (
     Node,
     Pod,
     RankResponse,
+    StrategyRequest,
     StrategyResponse,
     UsageQuery,
     VetoResponse,
@@ -40,6 +42,16 @@ class Caller(Protocol):
 
     def call(self, step: Step, requests: Sequence[Request], kind: type[Reply]) -> list[Reply]:
         """Returns one reply for each request. Raises StrategyError."""
+
+
+class TeamCall(NamedTuple):
+    step: Step
+    request: StrategyRequest
+
+
+TeamAnswer = StrategyResponse | StrategyError
+# Asks all these TeamStrategies at once. It raises PreemptedError if the function returns True.
+AskTeams = Callable[[Sequence[TeamCall], Callable[[], bool]], Sequence[TeamAnswer]]
 
 
 @dataclass(frozen=True)
@@ -170,6 +182,7 @@ class Ports:
     meter: Meter
     ledger: LedgerStore
     objects: ReadObjects
+    ask_teams: AskTeams
     effects: Effects = field(default_factory=DryEffects)
     steering: Steering = field(default_factory=Steering)
     observer: Observer = field(default_factory=Observer)

@@ -6,7 +6,7 @@ of the reply before it asks again, which keeps the number of rounds small.
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from datetime import timedelta
 from functools import partial
 
@@ -23,7 +23,7 @@ from host.cycle.groups.progress import Groups
 from host.cycle.groups.proposals import Proposal, add_members, declared_groups
 from host.cycle.limits.cooldowns import Cooldowns
 from host.cycle.move import MAX_REASON, Move
-from host.cycle.ports import Meter, ReadObjects
+from host.cycle.ports import Caller, Meter, ReadObjects
 from host.cycle.report import Code, StrategyRun
 from host.cycle.wakeup import Awaited
 from host.errors import PreemptedError, StrategyError
@@ -40,14 +40,22 @@ MAX_ROUNDS = 10
 MAX_FAILED_TRIES = 5000
 MAX_WARNINGS = 20
 MAX_SUMMARY = 512
+MAX_TEAM_TARGETS = 100
 # The bounds of `runAgainAfterSeconds`, and how often a run that is on its own follows it.
 SOONEST_RUN, LATEST_RUN, MAX_RUNS_AGAIN = 1, 3600, 30
 
 
 class Rounds:
     def __init__(
-        self, step: Step, requests: Requests, calls: Calls, executor: Executor, cooldowns: Cooldowns
+        self,
+        step: Step,
+        requests: Requests,
+        calls: Calls,
+        executor: Executor,
+        cooldowns: Cooldowns,
+        caller: Caller,
     ) -> None:
+        self._caller = caller
         self._step, self._requests, self._calls, self._executor = step, requests, calls, executor
         loop, self._cooldowns, self._selection = executor.loop, cooldowns, requests.selection
         self._limits, self._journal, self._content = loop.limits, loop.journal, loop.ledger.content
@@ -141,7 +149,7 @@ class Rounds:
             objects=self._objects,
             steering=self._admission.steers,
         )
-        replies = self._calls.call(step, requests, StrategyResponse)
+        replies = self._caller.call(step, requests, StrategyResponse)
         allowed = requests[0].capabilities
         given = next((reply.state for reply in replies if reply.state is not None), None)
         if given is not None and STATE not in allowed:
@@ -186,7 +194,7 @@ class Rounds:
             self._step.name, {d.pod_uid for d in decisions if d.pod_uid in self._outcomes} - decided
         )
         moves, strays = screen(
-            decisions, self._requests.records, decided, self._selection, self._step.name
+            decisions, self._requests.records, decided, self._selection, self._step
         )
         for _, entry, refused in strays:
             self._journal.note(Declined(entry, refused))
@@ -256,6 +264,8 @@ class Rounds:
             # An unexpected refusal has left room, so the next round may choose this pod after all.
             return None
         move, refused = self._admission.admit(move)
+        if self._step.is_team and not refused:
+            move = _with_few_targets(move, self._selection.state.nodes)
         outcome = executor.refuse(move, refused) if refused else executor.start(move)[0]
         if outcome.evicted:
             return replace(outcome, predicted_node=move.target)
@@ -263,6 +273,15 @@ class Rounds:
         if self._failed_tries == MAX_FAILED_TRIES:
             self._warn(f"{MAX_FAILED_TRIES:,} further choices were refused; the rest are not tried")
         return outcome
+
+
+def _with_few_targets(move: Move, nodes: Container[str]) -> Move:
+    """The ledger keeps the targets of an open move, and a team must not be able to fill it."""
+    if (targets := move.decision.target_nodes) is None:
+        return move
+    known = sorted({name for name in targets if name in nodes}, key=lambda n: (n != move.target, n))
+    decision = replace(move.decision, target_nodes=tuple(known[:MAX_TEAM_TARGETS]))
+    return replace(move, decision=decision)
 
 
 def _objects_for(step: Step, read: ReadObjects) -> dict[str, Objects]:

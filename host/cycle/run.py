@@ -1,7 +1,7 @@
 """The order of a cycle: the moves that are open, then every enabled strategy in turn."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -36,16 +36,18 @@ from host.cycle.limits.new_causes import forget_new_causes, remember_nodes
 from host.cycle.limits.per_cycle import Spent
 from host.cycle.needs import describe_unread
 from host.cycle.past_decisions import PastDecisions
-from host.cycle.ports import DryEffects, Ports, Steering
+from host.cycle.ports import Caller, DryEffects, Ports, Steering, TeamCall
 from host.cycle.pricing import priced
 from host.cycle.report import Report
 from host.cycle.risks import Risks
 from host.cycle.rounds import Rounds
 from host.cycle.strategy_state import forget_removed_strategies
+from host.cycle.teams import Answered, TeamViews, describe_idle, with_teams
 from host.cycle.wakeup import Awaited, Wakeup
 from host.errors import PreemptedError
 from host.logs import Complaint
 from host.policy.model import Policy, Profile, Step
+from host.policy.teams import ALL_TEAMS
 from host.text import counted
 from webhook_sdk import Cause
 
@@ -99,6 +101,8 @@ def run_cycle(
     """
     check_suits(policy, snapshot)
     snapshot, warnings = priced(snapshot, policy.document.prices, ports.meter)
+    warnings = {**warnings, "teams": describe_idle(policy, snapshot)}
+    policy = with_teams(policy, snapshot, now)
     cycle = Cycle(policy, snapshot, now, ports, extent)
     for topic, warning in warnings.items():
         cycle.complain(topic, warning)
@@ -107,14 +111,19 @@ def run_cycle(
     turns = [
         (p, step, cause) for p, step in policy.strategies() if (cause := extent.cause_of(p, step))
     ]
+    teams = [turn for turn in turns if turn[1].is_team]
     try:
-        for position, (profile, step, cause) in enumerate(turns):
+        for position, (profile, step, cause) in enumerate(t for t in turns if not t[1].is_team):
             if position and not turns[position - 1][0].drain and ports.must_yield():
                 raise PreemptedError
             with ports.observer.strategy(profile.name, step.name):
                 selections[profile] = cycle.select(profile, selections.get(profile))
                 extent.inspect(selections[profile], step)
                 cycle.run_strategy(selections[profile], step, cause)
+        if teams:
+            profile, _, cause = teams[0]
+            with ports.observer.strategy(profile.name, ALL_TEAMS):
+                cycle.run_teams(cycle.select(profile), [step for _, step, _ in teams], cause)
     except PreemptedError:
         return cycle.finish(preempted=True)
     return cycle.finish()
@@ -173,7 +182,22 @@ class Cycle:
             return earlier
         return self._selection(profile, earlier)
 
-    def run_strategy(self, selection: Selection, step: Step, cause: Cause) -> None:
+    def run_teams(self, selection: Selection, steps: Sequence[Step], cause: Cause) -> None:
+        """Asks them all at once, and then carries out each reply. Raises PreemptedError."""
+        if not self._may_run(selection, steps[0]):
+            return
+        views, must_yield = TeamViews(selection, steps), self._ports.must_yield
+        calls = [TeamCall(s, views.request_for(s, self._calls, self._limits, cause)) for s in steps]
+        answers = self._ports.ask_teams(calls, must_yield)
+        for position, (step, answer) in enumerate(zip(steps, answers, strict=True)):
+            if position and must_yield():
+                raise PreemptedError
+            self._extent.inspect(selection, step)
+            self.run_strategy(views.selection_of(step), step, cause, Answered(answer))
+
+    def run_strategy(
+        self, selection: Selection, step: Step, cause: Cause, caller: Caller | None = None
+    ) -> None:
         profile, calls = selection.profile, self._calls
         if not self._may_run(selection, step):
             return
@@ -204,10 +228,12 @@ class Cycle:
             requests = Requests(
                 step, selection, limits, forecasts, self._costs[profile], self._ledger, cause
             )
-            rounds = Rounds(step, requests, calls, executor, cooldowns)
+            rounds = Rounds(step, requests, calls, executor, cooldowns, caller or calls)
             rounds.run(self._ports.meter, self._ports.objects, self._ports.wait)
         moves = self._journal.report.evictions
         left = {e.node for e in moves if (e.profile, e.strategy) == (profile.name, step.name)}
+        if step.is_team:  # it is not followed up
+            return
         self.complain(f"holdouts {label}", describe_holdouts(selection, step, left))
         if profile.drain:
             self._wakeup.open_moves.add(rounds.awaited)

@@ -3,6 +3,8 @@
 import logging
 from argparse import Namespace
 from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from host.cli.main import guarded
@@ -12,10 +14,12 @@ from host.files.yaml_documents import read_documents
 from host.harness.files import file_checks
 from host.harness.handovers import handover_checks
 from host.harness.migrations import migration_checks
+from host.harness.objects import Object
 from host.harness.protocol import protocol_checks
-from host.harness.subject import MAX_MANIFEST_BYTES, Check, Subject, Target, subject_for
+from host.harness.subject import MAX_MANIFEST_BYTES, Check, Subject, Target, read_team, subject_for
 from host.logs import log
 from webhook_sdk import Handover, Migration, server
+from webhook_sdk.targets import UsageError, import_function
 
 
 def run_command(target: Target, flags: Namespace) -> int:
@@ -39,6 +43,7 @@ def _run(target: Target, flags: Namespace) -> int:
     }
     if objects := read_args(flags.objects, "--objects"):
         webhook["objects"] = objects
+    team, target = _team_and_target(target, flags)
     args, passed, failed = read_args(flags.args), 0, 0
     if args and flags.words:
         raise InputError("--args is for the protocol check; a case has its own args")
@@ -54,11 +59,32 @@ def _run(target: Target, flags: Namespace) -> int:
         name=flags.name,
         webhook=webhook,
     ) as subject:
-        for check in _checks(subject, flags, args, migration=migration):
+        if team and (subject.role != "strategy" or migration):
+            raise InputError("only a strategy can serve a TeamStrategy")
+        for check in _checks(replace(subject, team=team), flags, args, migration=migration):
             print(check, flush=True)
             passed, failed = passed + (not check.faults), failed + bool(check.faults)
     print(f"{passed} passed, {failed} failed")
     return 1 if failed else 0
+
+
+def _team_and_target(target: Target, flags: Namespace) -> tuple[Object | None, Target]:
+    """A TeamStrategy's manifest comes first, and then the function or the URL that serves it."""
+    words = flags.words
+    if isinstance(target, Path) and (team := read_team(str(target))):
+        if not words or ":" not in words[0]:
+            raise InputError(f"{target}: say what serves it, with MODULE:FUNCTION or --url URL")
+        try:
+            target = import_function(words.pop(0))
+        except UsageError as error:
+            raise InputError(str(error)) from None
+    elif not isinstance(target, Path) and words and (team := read_team(words[0])):
+        del words[0]
+    else:
+        return None, target
+    if not words:  # the protocol check's own pods are in this namespace
+        team = {**team, "metadata": {**team["metadata"], "namespace": "default"}}
+    return team, target
 
 
 def _check_flags(flags: Namespace, *, migration: bool, handover: bool) -> None:

@@ -41,6 +41,7 @@ from webhook_sdk.server import ServerOptions, running
 from webhook_sdk.targets import DECORATORS
 
 _RESOURCE = "DeschedulerStrategy"
+TEAM = "TeamStrategy"
 _GIVEN_COSTS = "GivenCosts"
 _POINTS = {"strategy": "deschedule", "veto": "preevictionfilter", "ranker": "sort"}
 _UNJUDGED = {
@@ -88,6 +89,8 @@ class Subject:
     registration: Mapping[str, Any]
     resource: Object | None = None
     function: Function | None = None
+    # With a TeamStrategy, the webhook under test serves it and has only a team's rights.
+    team: Object | None = None
 
     def run(self, setting: Setting, post: Post, ledger: MemoryLedger) -> Report:
         """Raises InputError."""
@@ -98,6 +101,9 @@ class Subject:
             return {uid: setting.costs[name] for uid, name in named if name in setting.costs}
 
         objects = [*setting.objects, self.resource] if self.resource else setting.objects
+        if self.team:
+            spec = {**self.team["spec"], **({"args": setting.args} if setting.args else {})}
+            objects = [*(o for o in objects if o.get("kind") != TEAM), {**self.team, "spec": spec}]
         helpers = _every_candidate, given_costs
         return self.host.plan(
             self._policy(setting),
@@ -115,7 +121,9 @@ class Subject:
         if setting.costs:
             enabled["ranker"] = _GIVEN_COSTS
         configs = [{"name": "DefaultEvictor", "args": setting.evictor}]
-        if self.role != "handover":  # no profile enables one
+        if self.team:
+            del enabled["strategy"]
+        elif self.role != "handover":  # no profile enables one
             enabled[self.role] = self.name
             configs.insert(0, {"name": self.name, "args": setting.args})
         if self.resource and setting.webhook:
@@ -130,6 +138,7 @@ class Subject:
             "safety": {**safety, **setting.safety},
             "moves": setting.moves,
             "prices": setting.prices,
+            **({"teamStrategies": {"namespaceSelector": {}}} if self.team else {}),
             "webhooks": [] if self.resource else [self._webhook(setting)],
             "profiles": [{"name": "test", "pluginConfig": configs, "plugins": plugins}],
         }
@@ -194,6 +203,21 @@ def subject_for(
 
 def _role(*, veto: bool, ranker: bool) -> Role:
     return "veto" if veto else "ranker" if ranker else "strategy"
+
+
+def read_team(path: str) -> Object | None:
+    """Gives the TeamStrategy if the path names a manifest that has one. Raises InputError."""
+    if not path.endswith((".yaml", ".yml", ".json")) or not Path(path).is_file():
+        return None
+    if Path(path).stat().st_size > MAX_MANIFEST_BYTES:
+        return None
+    values = (d.value for d in read_documents(read_utf8(path, MAX_MANIFEST_BYTES), path))
+    found = [v for v in values if isinstance(v, dict) and v.get("kind") == TEAM]
+    if found[1:] or not all(
+        isinstance(v.get(k), dict) for v in found for k in ("metadata", "spec")
+    ):
+        raise InputError(f"{path}: expected one {TEAM}, with metadata and a spec")
+    return next(iter(found), None)
 
 
 def _read_resource(path: str) -> Object:

@@ -10,6 +10,7 @@ from host.kube.events import EventWriter, detail_of, event_about, event_on_workl
 from host.kube.history import pod_move_for
 from host.kube.move_requests import event_answering
 from host.kube.pod_moves import PodMoveWriter
+from host.kube.team_status import TeamStatusWriter
 from host.net.network import Network
 from host.policy.document import PolicyDocument
 from host.text import printable
@@ -21,10 +22,14 @@ class Writers:
     def __init__(self, client: ApiClient) -> None:
         self.pod_events, self.workload_events = EventWriter(client), EventWriter(client)
         self.moves = PodMoveWriter(client)
+        self.team_statuses = TeamStatusWriter(client)
 
     async def close(self) -> None:
         await asyncio.gather(
-            self.pod_events.close(), self.workload_events.close(), self.moves.close()
+            self.pod_events.close(),
+            self.workload_events.close(),
+            self.moves.close(),
+            self.team_statuses.close(),
         )
 
 

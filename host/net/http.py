@@ -12,10 +12,14 @@ class TooLargeError(Exception):
     """A body is longer than its limit."""
 
 
-async def new_session(most_connections: int = 100) -> aiohttp.ClientSession:
+async def new_session(
+    most_connections: int = 100, *, decompress: bool = True
+) -> aiohttp.ClientSession:
     """No cookies, no proxy from the environment, and no timeout but the caller's."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(ttl_dns_cache=5, limit=most_connections),
+        auto_decompress=decompress,
+        skip_auto_headers=None if decompress else ["Accept-Encoding"],
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None),
         headers={"User-Agent": f"descheduler-host/{__version__}", "Accept": "application/json"},

@@ -14,6 +14,7 @@ from host.policy.moves import Moves
 from host.policy.prices import Prices
 from host.policy.reactive import Reactive
 from host.policy.safety import ProfileSafety, RateLimit, Safety
+from host.policy.teams import TeamSettings
 from host.policy.webhooks import Webhook
 from host.strategies.arguments import Count
 from webhook_sdk import ArgumentError
@@ -169,6 +170,8 @@ class PolicyDocument(Record, frozen=True, kw_only=True):
     """Keeping a record of each move."""
     reactive: Reactive = Reactive()
     """Running strategies as soon as a node changes."""
+    team_strategies: TeamSettings | None = None
+    """Letting teams register strategies for their own namespaces."""
 
     def __post_init__(self) -> None:
         check_selector_text("nodeSelector", self.node_selector)
@@ -180,6 +183,10 @@ class PolicyDocument(Record, frozen=True, kw_only=True):
             raise ArgumentError(
                 f"reactive.subscriptions.{name}", f"no profile enables it; {suggest(name, enabled)}"
             )
+        named = self.team_strategies and self.team_strategies.profile
+        if named is not None and named not in (names := [p.name for p in self.profiles]):
+            advice = suggest(str(named), names)
+            raise ArgumentError("teamStrategies.profile", f"there is no such profile; {advice}")
         roles = [webhook.role for webhook in self.webhooks if webhook.role]
         if roles and not self.safety.ledger:
             raise ArgumentError(

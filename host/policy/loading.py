@@ -64,6 +64,7 @@ def build_policy(
         resolver.resolve(p, ("profiles", index)) for index, p in enumerate(document.profiles)
     ]
     guard = [drain_profile(resolver, document, GUARD)] if document.moves.guard_drains else []
+    teams = resolver.for_teams(profiles)
     if resolver.errors:
         raise InputError(*located(source, resolver.errors))
     warnings = [
@@ -72,7 +73,7 @@ def build_policy(
     warnings += [*notes, *conformer.warnings, *resolver.warnings]
     warnings += advise(source.value, document, profiles)
     return Policy(
-        document, (*guard, *profiles), tuple(located(source, warnings)), folder.absolute()
+        document, (*guard, *profiles, *teams), tuple(located(source, warnings)), folder.absolute()
     )
 
 

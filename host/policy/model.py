@@ -1,13 +1,15 @@
 """A policy that has been checked, with every name resolved."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from host.cluster.objects import TeamStrategy
 from host.policy.document import PolicyDocument
 from host.policy.evictor_args import EvictorArgs
+from host.policy.teams import ALL_TEAMS
 from host.policy.webhooks import CallSettings, Webhook
 from host.strategies import BUILT_IN, DRAINING, PACKING
 from host.strategies.requested import move_requested_pods
@@ -19,6 +21,20 @@ class Resource:
     """A DeschedulerStrategy, which is looked up anew in each cycle."""
 
 
+@dataclass(frozen=True, eq=False)
+class AllTeams:
+    """Stands for every TeamStrategy, until a cycle has listed them."""
+
+    # A preview may call some at other URLs. The keys are `namespace/name`.
+    urls: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Team:
+    resource: TeamStrategy
+    url: str | None
+
+
 @dataclass(frozen=True)
 class BrokenPlugin:
     """An installed plugin that could not be loaded. It fails when its turn comes."""
@@ -27,7 +43,7 @@ class BrokenPlugin:
 
 
 Plugin = Strategy | Veto | Ranker
-Target = Plugin | Webhook | Resource | BrokenPlugin
+Target = Plugin | Webhook | Resource | AllTeams | Team | BrokenPlugin
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +62,14 @@ class Step:
     @property
     def is_urgent(self) -> bool:
         return isinstance(self.target, Webhook) and self.target.urgent
+
+    @property
+    def is_team(self) -> bool:
+        return isinstance(self.target, Team)
+
+    @property
+    def name_in_policy(self) -> str:
+        return ALL_TEAMS if self.is_team else self.name
 
     @property
     def serves_requests(self) -> bool:
@@ -142,6 +166,11 @@ class Policy:
     def drains(self) -> Mapping[str, Drain]:
         """By the name of the profile."""
         return {profile.name: profile.drain for profile in self.profiles if profile.drain}
+
+    @property
+    def teams_profile(self) -> Profile | None:
+        """The profile whose TeamStrategies have yet to be listed, if there is one."""
+        return next((p for p, s in self.strategies() if isinstance(s.target, AllTeams)), None)
 
     def strategy_named(self, profile: str, name: str) -> Step | None:
         found = (s for p, s in self.strategies() if (p.name, s.name) == (profile, name))

@@ -1,6 +1,7 @@
 """Resolving a profile's names and checking its arguments."""
 
-from collections.abc import Iterable, Mapping
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from msgspec.structs import asdict, replace
@@ -11,8 +12,9 @@ from host.policy.advice import advise_on_args
 from host.policy.catalog import Catalog
 from host.policy.document import PluginSet, PolicyDocument, ProfileSection
 from host.policy.evictor_args import DEFAULT_EVICTOR, EvictorArgs
-from host.policy.model import BrokenPlugin, Plugin, Profile, Resource, Step, Target
+from host.policy.model import AllTeams, BrokenPlugin, Plugin, Profile, Resource, Step, Target
 from host.policy.resource_spec import missing_cel
+from host.policy.teams import ALL_TEAMS, TEAMS_PROFILE
 from host.policy.webhook_args import WebhookArgs
 from host.policy.webhooks import CallSettings, ResourceArgs, Webhook
 from host.strategies import BUILT_IN, UPSTREAM
@@ -80,6 +82,17 @@ class ProfileResolver:
             rankers=points[RANKER_POINT],
             threshold_location=self._source.locate(threshold),
         )
+
+    def for_teams(self, profiles: Sequence[Profile]) -> list[Profile]:
+        """Gives the profile of the TeamStrategies, if the policy allows any. It runs last."""
+        if (settings := self._document.team_strategies) is None:
+            return []
+        named = (profile for profile in profiles if settings.profile in (None, profile.name))
+        base = next(named, None) or self.resolve(ProfileSection(), ("teamStrategies",))
+        steps = (Step(ALL_TEAMS, AllTeams(), {}, CallSettings()),)
+        return [
+            dataclasses.replace(base, name=TEAMS_PROFILE, deschedule=(), balance=steps, rankers=())
+        ]
 
     def _read_configs(self, section: ProfileSection, path: KeyPath) -> dict[str, _Config]:
         configured: dict[str, _Config] = {}

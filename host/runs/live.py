@@ -48,6 +48,7 @@ from host.kube.publishing import Publisher, Writers
 from host.kube.rereading import Rereader
 from host.kube.secrets import read_token
 from host.kube.strategy_status import write_statuses
+from host.kube.team_status import team_reports
 from host.kube.version import VersionReader
 from host.logs import log
 from host.policy.document import SecretReference
@@ -242,6 +243,9 @@ class Cluster:
         with suppress(StoppedError):
             resources = scene.snapshot.strategy_resources
             network.run(write_statuses(self.client, resources, result.report))
+        if policy.teams_profile and (teams := policy.document.team_strategies):
+            reports = list(team_reports(teams, scene.snapshot, result.report))
+            network.loop.run(self.writers.team_statuses.add(reports))
         return result, effects.fault
 
     def _list_and_evict(self, policy: Policy, extent: Extent) -> tuple[CycleResult, str | None]:

@@ -1,16 +1,18 @@
 """A preview can send a webhook's calls to another URL, such as that of a local build."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from msgspec.structs import replace as with_fields
 
 from host.cycle.report import Notice
 from host.errors import InputError
-from host.net.urls import origin
-from host.policy.model import Policy, Step
+from host.net.urls import origin, url_problem
+from host.policy.model import AllTeams, Policy, Step
+from host.policy.teams import ALL_TEAMS, is_team
 from host.policy.webhooks import Webhook
 from host.runs.scene import Scene
+from host.text import counted
 from webhook_sdk import ArgumentError
 
 # These were issued for the registered address, so no other address may be sent or judged by them.
@@ -59,6 +61,34 @@ def with_webhooks(scene: Scene, webhooks: Mapping[str, Webhook]) -> Scene:
     notices = (_notice(webhook, enabled=name in enabled) for name, webhook in webhooks.items())
     policy = replace(scene.policy, profiles=profiles)
     return replace(scene, policy=policy, caveats=(*scene.caveats, *notices))
+
+
+def with_teams_redirected(scene: Scene, urls: Mapping[str, str], skipped: Collection[str]) -> Scene:
+    """A laptop can seldom reach pods. So a TeamStrategy can be given a URL or be left out, and
+    skipping ALL_TEAMS leaves out all that have no URL. Raises InputError."""
+    if not (profile := scene.policy.teams_profile):
+        return scene
+    urls = {name: url for name, url in urls.items() if is_team(name)}
+    teams = {team.label: team for team in scene.snapshot.team_strategies}
+    for name in sorted({*urls, *filter(is_team, skipped)} - teams.keys()):
+        raise InputError(f"there is no TeamStrategy {name!r}")
+    for name, url in urls.items():
+        if problem := url_problem(url):
+            raise InputError(f"--webhook-url {name}: {problem}")
+    left_out = teams.keys() - urls.keys() if ALL_TEAMS in skipped else teams.keys() & skipped
+    notices = [f"{name} is called at {origin(url)} (--webhook-url)" for name, url in urls.items()]
+    if left_out:
+        count = counted(len(left_out), "TeamStrategy object")
+        notices.append(f"{count} left out (--skip-webhook), so a real run may evict other pods")
+    redirected = replace(profile, balance=(replace(profile.balance[0], target=AllTeams(urls)),))
+    profiles = tuple(redirected if each is profile else each for each in scene.policy.profiles)
+    kept = tuple(team for name, team in teams.items() if name not in left_out)
+    return replace(
+        scene,
+        policy=replace(scene.policy, profiles=profiles),
+        snapshot=replace(scene.snapshot, team_strategies=kept),
+        caveats=(*scene.caveats, *(Notice(message=message) for message in notices)),
+    )
 
 
 def _notice(webhook: Webhook, *, enabled: bool) -> Notice:

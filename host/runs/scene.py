@@ -60,8 +60,9 @@ class Scene:
         sources = sources or Sources(
             lambda: snapshot, _no_secret, stored, lambda namespace: [], snapshot.objects_of
         )
+        dispatcher = Dispatcher(transports, snapshot, policy.folder)
         ports = Ports(
-            Dispatcher(transports, snapshot, policy.folder),
+            dispatcher,
             CycleMeter(
                 transports.network,
                 document.prometheus,
@@ -71,6 +72,7 @@ class Scene:
             ),
             ReadOnlyLedger(sources.ledger),
             sources.objects,
+            ask_teams=dispatcher.ask_teams,
             observer=transports.observer,
             wait=transports.network.stop.sleep,
         )

@@ -18,6 +18,7 @@ from host.cycle.move import MethodName
 from host.cycle.report import API_CODES, Code, Eviction, Report
 from host.cycle.workloads import Workloads
 from host.policy.model import Policy
+from host.policy.teams import account_of, is_team
 from host.service.series import AsInGo, BoundedCounter
 from host.strategies.pods import HOURS_IN_A_MONTH
 from webhook_sdk.version import __version__
@@ -115,11 +116,13 @@ class Metrics:
             self._count_ended(report)
             self.open_moves = len(report.in_flight)
         for refusal in report.refusals:
-            self._refusals.labels(refusal.code.value, refusal.strategy, refusal.profile).inc()
+            self._refusals.labels(
+                refusal.code.value, account_of(refusal.strategy), refusal.profile
+            ).inc()
             if result := _RESULTS.get(refusal.code):
                 self._count_attempt(result, refusal)
         for error in report.errors:
-            self._errors.labels(error.strategy, error.profile).inc()
+            self._errors.labels(account_of(error.strategy), error.profile).inc()
         self.note_change()
 
     def count_guarded(self, result: str) -> None:
@@ -130,7 +133,7 @@ class Metrics:
         """An error that names no strategy, such as a ledger that cannot be used, stops them all."""
         if isinstance(result, str) or any(not error.strategy for error in result.errors):
             self._runs.labels("failure").inc()
-        elif result.errors:
+        elif any(not is_team(error.strategy) for error in result.errors):
             self._runs.labels("partial").inc()
         else:
             self._runs.labels("success").inc()
@@ -145,7 +148,7 @@ class Metrics:
             if move.uid not in evicted and move.method != MethodName.EVICT:
                 self._count_attempt("success" if move.state == "Succeeded" else "error", move)
             if move.predicted_node and move.landed_node not in (None, move.predicted_node):
-                self._missed.labels(move.strategy, move.profile).inc()
+                self._missed.labels(account_of(move.strategy), move.profile).inc()
 
     def _count_workloads(self, report: Report, snapshot: Snapshot) -> None:
         """An evacuation counts as it begins, since its pod is gone when it is seen to end."""
@@ -173,9 +176,10 @@ class Metrics:
         self._saving.set(sum(self._emptied.values()) * HOURS_IN_A_MONTH)
 
     def _count_attempt(self, result: str, entry: Eviction) -> None:
-        self._attempts.count(result, entry.strategy, entry.profile, entry.namespace, entry.node)
+        strategy = account_of(entry.strategy)
+        self._attempts.count(result, strategy, entry.profile, entry.namespace, entry.node)
         if result == "success":
-            self._evictions.labels(entry.strategy, entry.profile).inc()
+            self._evictions.labels(strategy, entry.profile).inc()
 
     def _start_at_zero(self, policy: Policy) -> None:
         """`increase()` misses the first step of a series that appears only then."""

@@ -24,7 +24,8 @@ from host.kube.publishing import Publisher
 from host.logs import log
 from host.memory import collect_after_cycle
 from host.output.summary import summarize
-from host.policy.model import Policy
+from host.policy.model import Policy, Profile, Step
+from host.policy.teams import is_team
 from host.runs.cache import Cache
 from host.runs.cleanup import clean_up
 from host.runs.live import Cluster, Halt, halt_when_old
@@ -242,9 +243,17 @@ class Worker:
         turns = {} if self._defers_strategies(run) else progress.turns
         held, events = None if order.dry_run else self.guard.evictions.cause(), list[Event]()
         self._ledgers |= {policy.document.safety.ledger}
+        earlier = progress.report.strategies if progress.report else ()
+        had_turn = {(turn.profile, turn.strategy) for turn in earlier if is_team(turn.strategy)}
+
+        def cause_of(profile: Profile, step: Step) -> Cause | None:
+            if (profile.name, step.name) in had_turn:
+                return None
+            return held if profile.drain else turns.get((profile.name, step.name_in_policy))
+
         extent = replace(
             self.cluster.extent,
-            cause_of=lambda p, step: held if p.drain else turns.get((p.name, step.name)),
+            cause_of=cause_of,
             listen=events.append,
             spent=Spent() if order.dry_run else progress.spent,
             spent_urgently=None if order.dry_run else self.agenda.spent_urgently,

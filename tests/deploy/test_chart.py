@@ -136,6 +136,20 @@ def test_the_notes_warn_that_the_right_to_list_secrets_covers_their_values(kind)
     assert ("can read every Secret" in done.stdout) is (kind == "Secret")
 
 
+def test_teams_get_their_roles_only_if_the_policy_allows_teams():
+    assert "teamstrategies" not in template({"deschedulerPolicy": BARE}).stdout
+    manifests = render(deschedulerPolicy=BARE | {"teamStrategies": {"namespaceSelector": {}}})
+    assert {
+        ("watch", "services", None, None),
+        ("watch", "teamstrategies.descheduler-host.io", None, None),
+        ("patch", "teamstrategies/status.descheduler-host.io", None, None),
+    } <= manifests.grants()
+    label = "rbac.authorization.k8s.io/aggregate-to-admin"
+    [role] = [r for r in manifests.all("ClusterRole") if label in r["metadata"]["labels"]]
+    assert [rule["resources"] for rule in role["rules"]] == [["teamstrategies"]]
+    assert "create" in role["rules"][0]["verbs"]
+
+
 def test_all_that_the_account_may_do_besides_listing():
     token = {"secretReference": {"namespace": "monitoring", "name": "reader"}}
     providers = [

@@ -21,7 +21,7 @@ groups:
       - alert: DeschedulerStrategyFailing
         expr: >-
           sum by (profile, strategy)
-          (increase(descheduler_strategy_errors_total{job="descheduler-host", strategy!=""}[30m])) >= 3
+          (increase(descheduler_strategy_errors_total{job="descheduler-host", strategy!="", profile!="(teams)"}[30m])) >= 3
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.strategy }} keeps failing in the profile {{ $labels.profile }}."

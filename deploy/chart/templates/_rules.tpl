@@ -35,6 +35,11 @@ since the host takes keys in any case.
 - {apiGroups: [descheduler-host.io], resources: [deschedulerstrategies], verbs: {{ $read }}}
 - {apiGroups: [descheduler-host.io], resources: [deschedulerstrategies/status], verbs: [patch]}
 {{- end }}
+{{- if include "host.allowsTeams" . }}
+- {apiGroups: [""], resources: [services], verbs: {{ $read }}}
+- {apiGroups: [descheduler-host.io], resources: [teamstrategies], verbs: {{ $read }}}
+- {apiGroups: [descheduler-host.io], resources: [teamstrategies/status], verbs: [patch]}
+{{- end }}
 {{- if include "host.checksCallers" . }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
@@ -54,6 +59,10 @@ since the host takes keys in any case.
 {{- $names = substr 10 -1 . | fromJsonArray | concat $names }}
 {{- end }}
 {{- toJson $names }}
+{{- end }}
+
+{{- define "host.allowsTeams" -}}
+{{- if (include "host.policy" . | fromYaml | toJson | lower | fromJson).teamstrategies }}true{{ end }}
 {{- end }}
 
 {{/* A lower-case name that is no webhook means a DeschedulerStrategy. */}}

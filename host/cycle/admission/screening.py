@@ -25,7 +25,7 @@ def screen(
     shown: Collection[str],
     decided: Container[str],
     selection: Selection,
-    strategy: str,
+    step: Step,
 ) -> tuple[list[Move], list[tuple[Decision, Eviction, Refused]]]:
     """Returns the moves to admit, and the decisions that name no candidate or repeat one.
 
@@ -34,9 +34,11 @@ def screen(
     if len(decisions) > len(shown) + MAX_STRAY_DECISIONS:
         raise StrategyError(f"it made {len(decisions):,} decisions on {len(shown):,} candidates")
     moves: dict[str, Move] = {}
-    strays = []
+    strays, strategy = [], step.name
     for decision in decisions:
         uid, record = decision.pod_uid, selection.state.by_uid.get(decision.pod_uid)
+        if record and step.is_team and not step.settings.namespaces.allows(record.view.namespace):
+            record = None  # a team does not learn that another namespace has such a pod
         if record is None or uid not in shown:
             refused = Refused(Code.NOT_OFFERED, _why_not_shown(record, selection))
         elif uid in moves or uid in decided:

@@ -1,7 +1,8 @@
 """One profile's nodes and candidates. Its strategies share them until a pod is evicted."""
 
+import copy
 import logging
-from collections.abc import Container, Set
+from collections.abc import Container, Sequence, Set
 from functools import cached_property
 
 from host.cluster.annotations import REQUEST_EVICT_ONLY
@@ -59,6 +60,13 @@ class Selection:
             self.candidates, self.protected = self.partition(
                 {node.name for node in self.nodes}, verbose=earlier is None
             )
+
+    def narrowed(self, uids: Sequence[str]) -> "Selection":
+        """Gives a copy that has only these pods."""
+        part = copy.copy(self)
+        part.candidates = {uid: self.candidates[uid] for uid in uids if uid in self.candidates}
+        part.protected = {uid: self.protected[uid] for uid in uids if uid in self.protected}
+        return part
 
     def move(self, record: PodRecord, strategy: str, decision: Decision = _UNDECIDED) -> Move:
         """Makes the move for a decision on this pod. The pod determines the method."""

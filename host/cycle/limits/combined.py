@@ -24,6 +24,7 @@ from host.cycle.move import Move, Undo
 from host.cycle.report import Code, Refused
 from host.cycle.wakeup import NODE_READINESS, RESUMED, Awaited, budgets_in
 from host.policy.model import Policy
+from host.policy.teams import account_of
 from webhook_sdk import Budget, Pod
 from webhook_sdk.durations import parse_duration
 
@@ -184,7 +185,7 @@ class Limits:
         left = [
             *self._per_cycle.totals_left(strategy),
             *self.rates.left("Cluster", [""]).values(),
-            *self.rates.left("Strategy", [strategy]).values(),
+            *self.rates.left("Strategy", [account_of(strategy)]).values(),
         ]
         return min(left, default=None)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from host.cycle.move import Move, Undo
 from host.cycle.report import Code, Refused
 from host.policy.model import Policy
+from host.policy.teams import account_of
 
 Spent = Counter[tuple[Code, str]]
 
@@ -53,7 +54,7 @@ class PerCycle:
         return lambda: counts.subtract(keys)
 
     def totals_left(self, strategy: str) -> list[int]:
-        cap = self._left(Code.STRATEGY_LIMIT, [strategy], self._caps.get(strategy))
+        cap = self._left(Code.STRATEGY_LIMIT, [account_of(strategy)], self._caps.get(strategy))
         return [*self._left(Code.TOTAL_LIMIT, [""], self._total).values(), *cap.values()]
 
     def left_by_node(self, nodes: Iterable[str]) -> dict[str, int]:
@@ -77,5 +78,5 @@ def _keys(move: Move) -> tuple[tuple[Code, str], ...]:
         (Code.TOTAL_LIMIT, ""),
         (Code.NODE_LIMIT, move.pod.node),
         (Code.NAMESPACE_LIMIT, move.pod.namespace),
-        (Code.STRATEGY_LIMIT, move.strategy),
+        (Code.STRATEGY_LIMIT, account_of(move.strategy)),
     )

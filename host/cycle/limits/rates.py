@@ -13,6 +13,7 @@ from host.cycle.move import Move, Undo
 from host.cycle.report import Code, Refused
 from host.cycle.workloads import Workloads
 from host.policy.safety import RateLimit
+from host.policy.teams import account_of
 from webhook_sdk.durations import parse_duration
 
 # Longer than a reservation, writing the ledger and an eviction can take together.
@@ -23,7 +24,7 @@ _SUBJECTS: dict[str, Callable[[Entry], str]] = {
     "Namespace": lambda entry: entry.namespace,
     "Node": lambda entry: entry.node,
     "Workload": lambda entry: entry.workload,
-    "Strategy": lambda entry: entry.strategy,
+    "Strategy": lambda entry: account_of(entry.strategy),
 }
 
 
