@@ -17,7 +17,7 @@ from host.text import printable
 
 
 class Writers:
-    """Each has its own queue and rate, so that the history delays none of upstream's Events."""
+    """The writers of Events and PodMoves. Each has its own queue, so neither delays the other."""
 
     def __init__(self, client: ApiClient) -> None:
         self.pod_events, self.workload_events = EventWriter(client), EventWriter(client)
@@ -34,7 +34,7 @@ class Writers:
 
 
 class Publisher:
-    """For one cycle."""
+    """Turns one cycle's events into Events and PodMoves."""
 
     def __init__(self, network: Network, writers: Writers, document: PolicyDocument) -> None:
         self._run, self._writers, self._document = network.loop.run, writers, document

@@ -1,4 +1,4 @@
-"""The way in: a path gives a Policy, or an error with the file, line and key."""
+"""Loading a policy: a path gives a Policy, or an error with the file, line and key."""
 
 from collections.abc import Iterable
 from dataclasses import replace as with_changes
@@ -24,7 +24,7 @@ _MOST_SHOWN = 50
 
 
 def load_policy(path: str, catalog: Catalog | None = None) -> Policy:
-    """Raises InputError."""
+    """Reads and checks the policy, and resolves its names. Raises InputError."""
     found = find_policy(path)
     source = found.document
     if key := old_format_key(source):
@@ -41,7 +41,7 @@ def load_policy(path: str, catalog: Catalog | None = None) -> Policy:
 
 
 def load_document(path: str) -> PolicyDocument:
-    """For a command that runs no strategy, and so must not need a plugin. Raises InputError."""
+    """Reads the policy without resolving names, so no plugin is needed. Raises InputError."""
     return _conformed(find_policy(path).document, PolicyConformer())
 
 

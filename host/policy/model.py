@@ -103,7 +103,7 @@ class Profile:
     node_selector: LabelSelector
     evictor: EvictorArgs
     placement_check: bool
-    # None is no limit.
+    # None means that there is no limit.
     max_unavailable: int | str | None
     deschedule: tuple[Step, ...]
     balance: tuple[Step, ...]
@@ -111,7 +111,7 @@ class Profile:
     rankers: tuple[Step, ...]
     # "file:line: path" of priorityThreshold.name, which only a cluster can show to be wrong.
     threshold_location: str
-    # Only the profiles of the command `drain` and of the guard have it.
+    # This is set only in the profiles of the command `drain` and of the guard.
     drain: Drain | None = None
 
 
@@ -124,7 +124,7 @@ class Policy:
 
     @property
     def predicts(self) -> bool:
-        """Some moves and strategies need the predictor even with the placement check off."""
+        """Whether a cycle needs the predictor, as some do even with the placement check off."""
         checks = any(profile.placement_check for profile in self.profiles)
         asks = any("eligibleNodes" in step.settings.include for _, step in self.strategies())
         return checks or asks or bool(self.migrations) or self.document.moves.any_power
@@ -154,17 +154,20 @@ class Policy:
         }
 
     def migration_for(self, pod: Pod) -> str:
-        """The name of the migration webhook that handles it, or an empty string."""
+        """Returns the name of the migration webhook that moves the pod, or an empty string."""
         return _first_for(pod, self.migrations)
 
     def handover_for(self, pod: Pod) -> str:
-        """A pod that does not run has nothing to hand over, and a migration does it by itself."""
+        """Returns the name of the handover webhook that takes part, or an empty string.
+
+        A pod that does not run has nothing to hand over, and a migration hands over by itself.
+        """
         needs_one = self.handovers and pod.active and pod.phase != "Pending"
         return _first_for(pod, self.handovers) if needs_one and not self.migration_for(pod) else ""
 
     @cached_property
     def drains(self) -> Mapping[str, Drain]:
-        """By the name of the profile."""
+        """The rules of each profile that drains, by the profile's name."""
         return {profile.name: profile.drain for profile in self.profiles if profile.drain}
 
     @property
@@ -177,7 +180,7 @@ class Policy:
         return next(found, None)
 
     def strategies(self) -> Iterator[tuple[Profile, Step]]:
-        """In the order in which they run. Urgent ones and the guard come first."""
+        """Yields the strategies in the order in which they run: urgent ones and the guard first."""
         return iter(self._in_order)
 
     @cached_property

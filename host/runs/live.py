@@ -59,7 +59,7 @@ from host.usage.price_memory import PriceMemory
 from webhook_sdk.durations import parse_duration
 from webhook_sdk.views import Resources
 
-# It says why nothing more may be changed in this cycle.
+# A Halt says why nothing more may be changed in this cycle, or returns None.
 Halt = Callable[[], Refused | None]
 
 _CANNOT_STEER = "moves.steer needs the service and its HTTPS port, so this run does not steer"
@@ -93,7 +93,7 @@ class Cluster:
         return store.snapshot()
 
     def export(self, policy: Policy | None) -> list[ApiObject]:
-        """Everything that any policy could read, and the ledger and objects of this one."""
+        """Lists all that any policy could read, and this policy's ledger and granted objects."""
         sink = ObjectList()
         self._network.run(list_kinds(self.client, LISTED, sink))
         for kind, unread in sink.unread.items():
@@ -110,7 +110,7 @@ class Cluster:
             sink.put(self._exported_ledger(policy))
         for grant in grants_needed(policy) if policy else ():
             sink.put(self._exported_grant(grant))
-        # Named after its time, so that snapshots can still be joined into one file.
+        # The object is named after its time, so that snapshots can still be joined into one file.
         now = datetime.now(UTC)
         sink.put(SnapshotTime(metadata=Metadata(now.isoformat(), creation_timestamp=now)))
         return sink.items
@@ -144,7 +144,10 @@ class Cluster:
         extent: Extent | None = None,
         node_usage: Callable[[], Mapping[str, Resources]] = dict,
     ) -> Scene:
-        """Without a snapshot, the cluster is listed. `node_usage` gives smoothed samples."""
+        """Wires a dry cycle, listing the cluster if there is no snapshot.
+
+        `node_usage` returns smoothed usage samples, if the caller keeps any.
+        """
 
         def read_metrics() -> Snapshot:
             smoothed = node_usage()
@@ -173,7 +176,7 @@ class Cluster:
         return Scene.of(policy, snapshot, self.transports, now=now, extent=extent, sources=sources)
 
     def past_moves(self, namespace: str) -> list[PodMove]:
-        """The oldest first. An empty namespace means all."""
+        """Returns the namespace's PodMoves, the oldest first. An empty namespace means all."""
         return self._network.run(read_moves(self.client, namespace))
 
     def ledger_of(self, policy: Policy) -> LedgerStore:
@@ -185,7 +188,10 @@ class Cluster:
         )
 
     def evict(self, policy: Policy) -> Report:
-        """Raises ClusterError only when nothing was evicted, so that running again is harmless."""
+        """Does a single real run, and waits for the replacements that it starts.
+
+        It raises ClusterError only if nothing was evicted, so that running again is harmless.
+        """
         if policy.document.rate_limits and not policy.document.safety.ledger:
             raise InputError(
                 "rateLimits need safety.ledger in a single run, which would otherwise forget them"
@@ -213,7 +219,7 @@ class Cluster:
         return report
 
     def noting_open_moves(self, report: Report, snapshot: Snapshot) -> Report:
-        """For a dry run in place of a real one, which so leaves that one's moves as they are."""
+        """Adds a warning to a dry run's report if a real run has left moves open."""
         if snapshot.closings or any(record.detached_by for record in snapshot.table.firsts):
             self.extent.complaints["dry run"].make(_STRANDED)
             report.warnings.append(Notice(message=_STRANDED))
@@ -230,7 +236,7 @@ class Cluster:
     def evicting_cycle(
         self, scene: Scene, halt: Halt, present: Present, steering: Steering | None = None
     ) -> tuple[CycleResult, str | None]:
-        """Also returns what the user must fix before evictions can work, if anything."""
+        """Runs the scene with real effects. Also returns a fault that the user must fix, if any."""
         network, policy, effects = self._network, scene.policy, self.effects(scene, halt, present)
         if policy.document.history.enabled:
             network.loop.run(self.writers.moves.pruner.start(policy.document.history))
@@ -257,7 +263,7 @@ class Cluster:
 
 
 def halt_when_old(policy: Policy) -> Halt:
-    """Make it just before the cluster is read."""
+    """Returns a Halt for `maxSnapshotAge`. Call this just before the cluster is read."""
     max_age = policy.document.safety.max_snapshot_age
     deadline = time.monotonic() + parse_duration(max_age)
     message = f"the cluster was read more than {max_age} ago (safety.maxSnapshotAge)"

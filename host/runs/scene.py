@@ -1,4 +1,4 @@
-"""The one wiring of a cycle. It evicts nothing unless `live` gives it other effects."""
+"""A scene is a cycle with all its inputs. It evicts nothing until `live` swaps its effects."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -38,7 +38,7 @@ class Scene:
     now: datetime
     ports: Ports
     extent: Extent
-    # Those of a namespace, the oldest first. Raises ClusterError.
+    # This returns a namespace's PodMoves, the oldest first. It raises ClusterError.
     past_moves: Callable[[str], list[PodMove]]
     # Warnings on how this scene departs from the policy. Each report begins with them.
     caveats: tuple[Notice, ...] = ()
@@ -54,7 +54,10 @@ class Scene:
         extent: Extent | None = None,
         sources: Sources | None = None,
     ) -> "Scene":
-        """Without `sources`, the snapshot must hold it all. Webhooks and Prometheus are called."""
+        """Wires a dry cycle, which still calls webhooks and Prometheus.
+
+        Without `sources`, the ledger, usage and granted objects come from the snapshot.
+        """
         document = policy.document
         stored = MemoryLedger(*snapshot.ledgers.get(document.safety.ledger_key, ("", None)))
         sources = sources or Sources(
@@ -86,7 +89,7 @@ class Scene:
         return replace(self, extent=replace(self.extent, **changes))
 
     def priced_snapshot(self) -> Snapshot:
-        """Its nodes have the prices that a cycle would give them."""
+        """Returns the snapshot with the prices that a cycle would give its nodes."""
         return priced(self.snapshot, self.policy.document.prices, self.ports.meter).snapshot
 
     def run(self) -> CycleResult:

@@ -86,7 +86,7 @@ class Metrics:
         # By name, the hourly price of each node that is being emptied or kept empty.
         self._emptied: dict[str, float] = {}
         self.open_moves = 0
-        # Gives the policy in force, whose counters are to start at zero.
+        # This returns the policy in force, whose counters are to start at zero.
         self.policy: Callable[[], Policy | None] = lambda: None
         self._started: Policy | None = None
 
@@ -101,7 +101,7 @@ class Metrics:
         return generate_latest(self._gauges) + self._rendered[1] + bounded
 
     def note_change(self) -> None:
-        """After a counter or a histogram has changed."""
+        """Makes the next scrape render afresh, after a counter or a histogram has changed."""
         self._version += 1
 
     def gauge(self, name: str, explanation: str, read: Callable[[], float]) -> None:
@@ -137,7 +137,7 @@ class Metrics:
             self._runs.labels("partial").inc()
         else:
             self._runs.labels("success").inc()
-            if every_strategy:  # or a run that leaves out the broken one would hide it
+            if every_strategy:  # A run that leaves out a broken strategy must not hide it.
                 self._last_success.set_to_current_time()
         self.note_change()
 
@@ -182,7 +182,7 @@ class Metrics:
             self._evictions.labels(strategy, entry.profile).inc()
 
     def _start_at_zero(self, policy: Policy) -> None:
-        """`increase()` misses the first step of a series that appears only then."""
+        """Creates the policy's series, since `increase()` misses the first step of a new one."""
         for profile, step in policy.strategies():
             for metric in (self._evictions, self._errors, self._missed, *self.strategies):
                 metric.labels(step.name, profile.name)
@@ -203,7 +203,7 @@ class Metrics:
     def _twins(
         self, name: str, explanation: str, labels: tuple[str, ...], buckets: tuple[float, ...]
     ) -> list[Histogram]:
-        """Upstream also serves each under an older, doubly prefixed name."""
+        """Makes a histogram under its name, and under upstream's older, doubly prefixed one."""
         return [
             Histogram(
                 f"{prefix}_{name}_duration_seconds",

@@ -47,7 +47,11 @@ from webhook_sdk.durations import parse_duration
 
 
 class Worker:
-    """A standby keeps no cache. A new leader lists afresh, and so sees all its predecessor did."""
+    """Runs cycles while this replica leads.
+
+    A standby keeps no cache. A new leader lists the cluster afresh, and so sees all that its
+    predecessor did.
+    """
 
     def __init__(
         self,
@@ -79,7 +83,7 @@ class Worker:
         return self.elector.term if self.elector else 1
 
     def run(self) -> None:
-        """Until told to stop. Raises HostError if it can never work as it was started."""
+        """Works until told to stop. Raises HostError for a fault that no retry would cure."""
         try:
             while not self._network.stop.requested:
                 if (term := self.term) is None:
@@ -152,7 +156,10 @@ class Worker:
         steerer.why_off = steerer.probe.why_unreached
 
     def _defers_strategies(self, run: Run) -> bool:
-        """Just after a start, they wait for steering. If they run without it, they run again."""
+        """Whether the strategies wait for steering, as they do just after a start.
+
+        If they run without steering, they run again once it works.
+        """
         if not (steerer := self._steerer) or run.order.dry_run or not run.order.has_every_strategy:
             return False
         defers = steerer.probe.is_starting and run.causes == {"Timer"}
@@ -210,7 +217,7 @@ class Worker:
         if not self._has_run and (denied or isinstance(error, InputError)):
             raise error
         log.error("run %s evicted nothing: %s", run.id, error)
-        if not run.order.dry_run:  # the guard fails open
+        if not run.order.dry_run:  # The guard lets the held evictions through.
             self._tell_guard(self.guard.evictions.cause(), (), {}, None)
         if isinstance(error, InputError) and not run.order.dry_run:
             self._undo_open_moves()
@@ -218,16 +225,16 @@ class Worker:
             self.agenda.follow_ups.retry_at(time.time() + RETRY_SECONDS)
 
     def _undo_open_moves(self) -> None:
-        """No cycle can run until the policy suits the cluster again, so none would end them."""
+        """Undoes the open moves, since no cycle can run until the policy suits the cluster."""
         if self._has_open_moves:
-            with suppress(ClusterError, StoppedError):  # the next run tries again
+            with suppress(ClusterError, StoppedError):  # The next run tries again.
                 cleaned = clean_up(self.cluster, self.policies.current, dry=False)
                 self._has_open_moves = bool(cleaned.faults)
                 undone = counted(len(cleaned.undone), "mark")
                 log.warning("open moves are called off: %s undone", undone)
 
     def _cycle(self, run: Run, progress: Progress, cache: Cache, term: int) -> Report:
-        """It leaves in `progress` the strategies that an urgent run has kept from their turn."""
+        """Runs one cycle, and leaves in `progress` the strategies that an urgent run cut off."""
         order = run.order
 
         def prepare(policy: Policy) -> tuple[Policy, Halt, Snapshot]:
@@ -261,7 +268,9 @@ class Worker:
         )
         scene = self.cluster.scene(policy, snapshot, extent=extent, node_usage=cache.usage.current)
         scene = self._yielding(scene.with_ports(objects=cache.grants.objects), run, progress, cache)
-        if order.dry_run:  # what one strategy would do affects the next, so it starts again whole
+        # A dry run that was cut off starts again from the top, since what one strategy would do
+        # affects the next.
+        if order.dry_run:
             report, wakeup, _ = scene.run()
             progress.turns = turns if wakeup.preempted else {}
             return (
@@ -289,7 +298,7 @@ class Worker:
         return progress.report
 
     def _yielding(self, scene: Scene, run: Run, progress: Progress, cache: Cache) -> Scene:
-        """The scene, set to end its cycle early for an urgent run."""
+        """Returns the scene, set to end its cycle early for an urgent run."""
 
         def must_yield() -> bool:
             self._follow_up(cache)
