@@ -64,7 +64,7 @@ def ask_teams(
 
 
 def spec_of(team: objects.TeamStrategy) -> TeamSpec:
-    """Raises StrategyError."""
+    """Checks the TeamStrategy's spec. Raises StrategyError if it is invalid."""
     if team.metadata.unreadable:
         raise StrategyError(f"it cannot be read: {team.metadata.unreadable}")
     try:
@@ -85,7 +85,7 @@ class Backends:
                 self._pods[record.view.namespace].append(record)
 
     def url_of(self, namespace: str, wanted: TeamService) -> str:
-        """Raises StrategyError."""
+        """Returns the URL of a Ready pod behind the Service. Raises StrategyError if none is."""
         label = f"the Service {wanted.name}"
         if (service := self._snapshot.services.get((namespace, wanted.name))) is None:
             raise StrategyError(

@@ -153,14 +153,14 @@ class Answered(NamedTuple):
     answer: TeamAnswer
 
     def call(self, step: Step, requests: Sequence[Any], kind: type[Reply]) -> list[Any]:
-        """Raises StrategyError."""
+        """Returns the team's reply, or raises its failure as a StrategyError."""
         if isinstance(self.answer, StrategyError):
             raise self.answer
         return [_within_rights(self.answer)]
 
 
 def _within_rights(reply: StrategyResponse) -> StrategyResponse:
-    """Raises StrategyError."""
+    """Cuts the reply down to what a team may do. Raises StrategyError for a forbidden field."""
     given = {
         wire.GROUPS: bool(reply.groups),
         wire.STATE: bool(reply.state),
