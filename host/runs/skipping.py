@@ -20,7 +20,7 @@ _UNSEEN = {
 
 
 def check_registered(flag: str, names: Iterable[str], policies: Iterable[Policy]) -> None:
-    """Raises InputError."""
+    """Raises InputError if the flag names a webhook that no policy registers."""
     known = {webhook.name for policy in policies for webhook in policy.document.webhooks}
     for name in names:
         if name not in known:
