@@ -22,7 +22,7 @@ def main(nodes: int = 200) -> None:
     CA.issue_cert(*(f"hook.{name}.svc" for name in names)).configure_cert(tls)
 
     def answer(call: Call) -> object:
-        if call.path != "/healthy":
+        if call.path != "/healthy" or not call.body.endswith(b"}"):
             server.closing.wait()
             return {}
         return decisions(call.json)

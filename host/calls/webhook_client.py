@@ -57,7 +57,9 @@ class WebhookClient:
 
         async def post(request: Request) -> bytearray:
             async with turns:
-                return await call.post(request)
+                # The timeout starts afterwards, so other requests' encoding does not use it up.
+                data = await call.encode(request, webhook.timeout_seconds)
+                return await call.post(request, data)
 
         tasks = [asyncio.create_task(post(request)) for request in requests]
         try:
@@ -106,7 +108,10 @@ class _Call:
     ) -> None:
         self._session, self._webhook, self._headers, self._tls = session, webhook, headers, tls
 
-    async def post(self, request: Request) -> bytearray:
+    async def encode(self, request: Request, seconds: float) -> io.BytesIO:
+        return await asyncio.to_thread(self._encode, replace(request, timeout_seconds=seconds))
+
+    async def post(self, request: Request, data: io.BytesIO) -> bytearray:
         seconds = self._webhook.timeout_seconds
         deadline = time.monotonic() + seconds
         # A second attempt could start a second replacement.
@@ -122,8 +127,9 @@ class _Call:
                     reraise=True,
                 ):
                     with attempt:
-                        left = round(deadline - time.monotonic(), 2)
-                        body = await self._attempt(replace(request, timeout_seconds=left))
+                        if attempt.retry_state.attempt_number > 1:
+                            data = await self.encode(request, round(deadline - time.monotonic(), 2))
+                        body = await self._attempt(data)
         except TimeoutError:
             raise StrategyError(
                 f"it did not answer within its timeout of {self._webhook.timeout}"
@@ -139,10 +145,9 @@ class _Call:
             )
         return io.BytesIO(gzip.compress(data, 1) if self._webhook.compress else data)
 
-    async def _attempt(self, request: Request) -> bytearray:
+    async def _attempt(self, data: io.BytesIO) -> bytearray:
         url, limit = self._webhook.endpoint, self._webhook.MAX_REPLY_BYTES
         name = None if self._tls is True else self._webhook.server_name
-        data = await asyncio.to_thread(self._encode, request)
         try:
             async with self._session.post(
                 url,

@@ -1,6 +1,7 @@
 """Which TeamStrategies run, what each of them is shown, and how much of its reply counts."""
 
 import dataclasses
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -31,6 +32,8 @@ from webhook_sdk.views import EPOCH
 MAX_PER_NAMESPACE = 5
 # Each decision costs a prediction and a line in the log.
 MAX_DECISIONS = 100
+# Sending each team every node of a larger cluster would use up the timeout of them all.
+MAX_OTHER_NODES = 1000
 # A second round would cost the cycle another timeout, and state and groups are kept in the ledger.
 CAPABILITIES = wire.GOALS, wire.MAX_LOAD, wire.SPREAD, wire.SUMMARY, wire.PERIODIC
 
@@ -102,6 +105,8 @@ class TeamViews:
         for record in selection.state.by_uid.values():
             if record.view.namespace in wanted:
                 self._records[record.view.namespace].append(record)
+        every = max(math.ceil(len(selection.nodes) / MAX_OTHER_NODES), 1)
+        self._shown_to_all = {node.name for node in selection.nodes[::every]}
         self._empty_nodes = {
             node.name: replace(node, requested=NO_REQUESTS, price=None) for node in selection.nodes
         }
@@ -129,18 +134,19 @@ class TeamViews:
             scheduler_scoring=selection.policy.document.safety.scoring_by_scheduler,
             scheduler_versions=(minors[0], minors[-1]),
             budget=Budget(total=left.total, namespaces=left.namespaces),
-            nodes=self._nodes_of(namespace_of(step)),
+            nodes=self._nodes_of(namespace_of(step), {pod.node for pod in pods}),
             candidates=tuple(pods),
         )
 
-    def _nodes_of(self, namespace: str) -> tuple[Node, ...]:
+    def _nodes_of(self, namespace: str, of_candidates: set[str]) -> tuple[Node, ...]:
         """A node's `requested` counts only this namespace's pods."""
         sums: dict[str, Counter[str]] = defaultdict(lambda: Counter(NO_REQUESTS))
         for pod in (record.view for record in self._records[namespace]):
             if pod.active and pod.node in self._empty_nodes:
                 sums[pod.node].update({**pod.requests, "pods": 1})
         used = {n: replace(self._empty_nodes[n], requested=capped(s)) for n, s in sums.items()}
-        return tuple((self._empty_nodes | used).values())
+        shown = sorted(self._shown_to_all | of_candidates)
+        return tuple(used.get(name, self._empty_nodes[name]) for name in shown)
 
 
 def namespace_of(step: Step) -> str:

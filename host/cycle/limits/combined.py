@@ -184,7 +184,7 @@ class Limits:
             return 0
         left = [
             *self._per_cycle.totals_left(strategy),
-            *self.rates.left("Cluster", [""]).values(),
+            *self.rates.left("Cluster", [""], strategy).values(),
             *self.rates.left("Strategy", [account_of(strategy)]).values(),
         ]
         return min(left, default=None)

@@ -15,6 +15,7 @@ from host.cycle.limits.new_causes import remember_nodes
 from host.cycle.move import MethodName, Move, Undo, is_replaced
 from host.cycle.report import Code, Refused
 from host.policy.safety import Cooldown, Safety
+from host.policy.teams import TEAMS_PROFILE
 from webhook_sdk import Pod
 from webhook_sdk.durations import parse_duration
 
@@ -192,7 +193,10 @@ class Cooldowns:
         size, goal = _size(backoffs), MAX_BACKOFF_BYTES * 0.9
         if size <= goal:
             return size
-        for key in sorted(backoffs, key=lambda key: _idle_from(backoffs[key])):
+        # Those of teams go first, so that a team cannot push out the operator's.
+        for key in sorted(
+            backoffs, key=lambda key: (not key.startswith(TEAMS_PROFILE), _idle_from(backoffs[key]))
+        ):
             size -= _size({key: backoffs.pop(key)}) - len("{}")
             if size <= goal:
                 break

@@ -13,7 +13,7 @@ from host.cycle.move import Move, Undo
 from host.cycle.report import Code, Refused
 from host.cycle.workloads import Workloads
 from host.policy.safety import RateLimit
-from host.policy.teams import account_of
+from host.policy.teams import account_of, is_team
 from webhook_sdk.durations import parse_duration
 
 # Longer than a reservation, writing the ledger and an eviction can take together.
@@ -26,6 +26,11 @@ _SUBJECTS: dict[str, Callable[[Entry], str]] = {
     "Workload": lambda entry: entry.workload,
     "Strategy": lambda entry: account_of(entry.strategy),
 }
+
+
+def _reserved(limit: RateLimit, strategy: str) -> int:
+    """Teams leave half of each limit that all namespaces share to the operator's strategies."""
+    return limit.evictions // 2 if limit.per in ("Cluster", "Node") and is_team(strategy) else 0
 
 
 class Rates:
@@ -57,9 +62,12 @@ class Rates:
         entry = self._entry(move, self._clock())
         for limit, period in self._limits:
             subject = _SUBJECTS[limit.per](entry)
-            if self._left(limit, period, subject, entry.at) == 0:
+            if (left := self._left(limit, period, subject, entry.at)) == 0:
                 whose = f"{limit.per.lower()} {subject}" if subject else "the cluster"
                 message = f"{whose} has had its {limit.evictions} in {limit.period}"
+                return Refused(Code.RATE_LIMIT, message)
+            if not move.resumed and left <= _reserved(limit, move.strategy):
+                message = f"teams may not use the last half of the rate limit per {limit.per}"
                 return Refused(Code.RATE_LIMIT, message)
         return None
 
@@ -91,12 +99,18 @@ class Rates:
                 moments.append(times[-limit.evictions] + period if limit.evictions else math.inf)
         return max(moments)
 
-    def left(self, per: str, subjects: Iterable[str]) -> dict[str, int]:
+    def left(self, per: str, subjects: Iterable[str], strategy: str = "") -> dict[str, int]:
         """Returns how many evictions each subject has left, or nothing without such a limit."""
         limits, now = [pair for pair in self._limits if pair[0].per == per], self._clock()
         if not limits:
             return {}
-        return {name: min(self._left(*limit, name, now) for limit in limits) for name in subjects}
+        return {
+            name: min(
+                max(self._left(limit, period, name, now) - _reserved(limit, strategy), 0)
+                for limit, period in limits
+            )
+            for name in subjects
+        }
 
     def _count(self, entry: Entry, *, stored: bool) -> Undo:
         if not self._limits:

@@ -9,7 +9,9 @@ import trustme
 
 from host.cluster.decoding import served_object
 from host.cluster.objects import TeamStrategy
+from host.cycle.ledger.content import Content
 from host.harness.objects import snapshot_of
+from tests.support.deployments import deployment
 from tests.support.http import Reply, decisions
 from tests.support.policies import EVERY_RUNNING_POD
 from tests.support.teams import CA, backing, team_policy, team_strategy, team_tls
@@ -90,6 +92,36 @@ def test_the_operators_strategies_go_first_and_the_policys_limits_hold(cli, team
     }
     result = cli.plan(team_policy(only_bank, maxNoOfPodsToEvictTotal=2), [*NODES, SECRET, *shop])
     assert (result.evicted, result.refused) == (["vault-1", "shop-0"], {"shop-1": "TotalLimit"})
+
+
+@pytest.mark.parametrize(("per", "allowed"), [("Cluster", 2), ("Node", 2), ("Strategy", 4)])
+def test_teams_leave_half_of_a_shared_rate_limit_to_the_operator(cli, team, per, allowed):
+    hook, shop = team("shop", count=5)
+    rules = team_policy(rateLimits=[{"per": per, "evictions": 4, "period": "1h"}])
+    result = cli.plan(rules, [*NODES, *shop, team_strategy("shop", "twin")])
+    assert (len(result.evicted), result.refused["shop-4"]) == (allowed, "RateLimit")
+    assert hook.calls[0].json["budget"]["total"] == (5 if per == "Node" else allowed)
+
+
+def test_an_open_move_keeps_only_real_targets_in_the_ledger(cli, team, monkeypatch):
+    def wordy(call):
+        reply = agree(call)
+        reply["evictions"][0]["targetNodes"] = ["n2", *(f"made-up-{i}" for i in range(5000))]
+        return reply
+
+    kept = []
+    monkeypatch.setattr(Content, "keep_targets", lambda content, nodes: kept.append(nodes))
+    _, own = team("default", wordy, count=0)
+    rules = team_policy(safety={"ledger": "default/ledger"}, moves={"surge": "Always"})
+    assert cli.plan(rules, [*NODES, *own, *deployment()]).evicted == ["web-abc-0"]
+    assert kept == [("n2",)]
+
+
+def test_of_a_large_cluster_it_sees_its_own_nodes_and_a_sample(cli, team):
+    hook, shop = team("shop")
+    cli.plan(team_policy(), [*(node(f"n{number}") for number in range(2000)), *shop])
+    names = [each["name"] for each in hook.calls[0].json["nodes"]]
+    assert (len(names), "n1" in names) == (1001, True)
 
 
 def test_the_first_profiles_protections_and_vetoes_hold(cli, team, serve):
