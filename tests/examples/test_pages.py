@@ -147,3 +147,9 @@ def test_the_resource_pages_strategy_and_expressions_choose(cli):
     for when in quoted(table):
         outcome = cli.plan(policy({"rule": {}}), [*cluster, resource(when)])
         assert (outcome.evicted, outcome.warnings) == (["odd-1"], []), when
+
+
+def test_the_teams_pages_policy_is_valid(cli):
+    _, settings = blocks(page("teams"), "yaml")
+    document = policy({"RemoveDuplicates": {}}) | yaml.safe_load(settings)
+    assert cli("validate", cli.file(document), "--strict").err == ""
