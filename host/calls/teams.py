@@ -88,9 +88,9 @@ class Backends:
         """Returns the URL of a Ready pod behind the Service. Raises StrategyError if none is."""
         label = f"the Service {wanted.name}"
         if (service := self._snapshot.services.get((namespace, wanted.name))) is None:
-            raise StrategyError(
-                f"{label} is missing: {self._snapshot.why_missing(objects.Service)}"
-            )
+            is_unread = objects.Service in self._snapshot.unread
+            cause = self._snapshot.why_missing(objects.Service) if is_unread else "create it"
+            raise StrategyError(f"{label} is missing: {cause}")
         if service.type == "ExternalName" or not service.selector:
             raise StrategyError(f"{label} needs a selector, and cannot be an ExternalName")
         ports = (p for p in service.ports if (p.port, p.protocol) == (wanted.port, "TCP"))

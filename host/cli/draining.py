@@ -98,7 +98,8 @@ def drain(flags: Namespace, catalog: Catalog) -> int:
     from host.runs.drain import command
 
     if bool(flags.nodes) == bool(flags.selector):
-        raise InputError("name the nodes to drain, or choose them with -l, but not both")
+        both = ", but not both" if flags.nodes else ""
+        raise InputError(f"name the nodes to drain, or choose them with -l{both}")
     ledger = flags.ledger or command.ledger_for(flags.nodes, flags.selector)
     policy = _drain_policy(flags, catalog, ledger)
     with (
@@ -158,4 +159,5 @@ def move(flags: Namespace, catalog: Catalog) -> int:
         try:
             return 0 if request_move(cluster, flags.pod, flags.to, _deadline(flags), say) else 1
         except StoppedError:
+            say("The request is withdrawn. If the pod has not left yet, it stays.")
             return INTERRUPTED

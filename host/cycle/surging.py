@@ -75,7 +75,11 @@ def why_no_longer(pod: Pod, model: Fork) -> str | None:
     snapshot = model.snapshot
     replica_set, deployment = replica_set_of(pod, snapshot), deployment_of(pod, snapshot)
     if not replica_set or not deployment:
-        return "it belongs to no Deployment that the host could read"
+        owner = (replica_set and replica_set.controlled_by) or controller_of(pod.owners)
+        if owner and owner.kind in ("Deployment", "ReplicaSet"):
+            return "it belongs to no Deployment that the host could find"
+        kind = f"a {owner.kind}" if owner else "no controller"
+        return f"it belongs to {kind}, not to a Deployment"
     if replica_set.deleted or deployment[1].deleted:
         return "its Deployment is being deleted"
     if not replica_set.replicas or model.workloads.live_replica_sets[deployment[0].uid] > 1:

@@ -107,7 +107,7 @@ class _Builder:
         return _or_null(schema) if takes_null else schema
 
     def _named(self, kind: Any, *, conformed: bool) -> Schema:
-        """Written in place, unless it contains itself."""
+        """A type's schema is written in place, unless the type contains itself."""
         key = kind.cls, conformed
         if key in self._open:
             self._recursive.setdefault(key, f"{kind.cls.__name__}{len(self._recursive) + 1}")

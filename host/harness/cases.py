@@ -61,7 +61,7 @@ class Case(Cycle, frozen=True, kw_only=True):
 
 
 def run_case(subject: Subject, document: Document) -> Check:
-    """Raises InputError."""
+    """Runs one case of a file. Raises InputError."""
     place = f"{document.name}:{document.line(())}"
     try:
         case = conform(document.value, Case)
@@ -91,6 +91,8 @@ def _run(subject: Subject, case: Case) -> tuple[list[str], list[str]]:
         trial = try_out(subject, case.setting(cycle, objects, now), ledger=ledger)
         warnings += [notice.message for notice in trial.report.warnings]
         if faults := trial.faults or list(differences(cycle, trial, subject.role)):
+            if subject.team:
+                faults.append(f"  A team sees only the namespace {key_of(subject.team)[1]}")
             return [f"cycle {number + 1}: {f}" if case.then else f for f in faults], warnings
         objects = _remaining(objects, trial.report)
     return [], warnings

@@ -20,7 +20,7 @@ from webhook_sdk.handover_wire import Phase
 def handover_checks(
     subject: Subject, args: Mapping[str, Any], pod: Object | None, node: str | None
 ) -> Iterator[Check]:
-    """Raises InputError."""
+    """Sends each phase, and checks the replies. Raises InputError."""
     webhook = registered({**subject.registration, "name": subject.name})
     view, target = pod_and_target(webhook, pod, node)
     successor = replace(view, uid=str(uuid.uuid4()), node=target.name)

@@ -29,7 +29,7 @@ def disclosed(webhook: Webhook, objects: Iterable[Object]) -> tuple[list[Pod], l
 
 
 def snapshot_of(objects: Iterable[Object], grants: Iterable[Grant] = ()) -> Snapshot:
-    """Raises InputError. Stricter than a snapshot file, since here every object is meant."""
+    """A test means every object, so one that the host would not read raises InputError."""
     store, gatherer = Store(), Gatherer(grants)
     for value in objects:
         metadata = value.get("metadata")

@@ -29,7 +29,7 @@ def _validator(name: str) -> Draft202012Validator:
 
 
 def schema_faults(body: bytearray, kind: type[Reply], uid: str) -> list[str]:
-    """Each with its JSON path and what was expected. Empty if the body is not even JSON."""
+    """Gives each fault with its JSON path, and none if the body is not even JSON."""
     try:
         value = json.loads(body)
         errors = list(islice(_validator(EXTENSION_POINTS[kind].reply_schema).iter_errors(value), 5))
@@ -44,7 +44,7 @@ def schema_faults(body: bytearray, kind: type[Reply], uid: str) -> list[str]:
 
 
 def pod_and_target(webhook: Webhook, pod: Object | None, node: str | None) -> tuple[Pod, Node]:
-    """Of one move, as that webhook is shown them. What is None is made up. Raises InputError."""
+    """Gives a move's pod and node as the webhook sees them, and makes up any that is None."""
     if pod is not None and pod.get("kind", "Pod") != "Pod":
         raise InputError(f"expected a Pod to replace, got the kind {pod.get('kind')}")
     made_up = builders.pod(f"harness-{uuid.uuid4().hex[:8]}", "harness-source", owner="")
@@ -66,7 +66,7 @@ class Probe:
     slowest: float = 0
 
     def post(self, webhook: Webhook, request: Request, kind: type[Reply]) -> Reply:
-        """Raises StrategyError."""
+        """Sends one request, and checks it and its reply. Raises StrategyError."""
         try:
             return self._post(webhook, request, kind)
         except StrategyError as error:

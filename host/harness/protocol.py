@@ -37,7 +37,7 @@ _HISTORY = (
 
 
 def protocol_checks(subject: Subject, args: Mapping[str, Any]) -> Iterator[Check]:
-    """Raises InputError."""
+    """Runs the checks on made-up clusters. Raises InputError."""
     if subject.resource:
         yield _resource_check(subject, args)
         return

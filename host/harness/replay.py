@@ -60,7 +60,7 @@ def as_recording(data: bytes) -> Recording | None:
 
 
 def replay(subject: Subject, recording: Recording, path: str) -> Check:
-    """Raises InputError."""
+    """Sends the recorded request, and compares the replies. Raises InputError."""
     if subject.resource:
         raise InputError(
             f"{path}: a recording is replayed to a webhook or function, not a resource"

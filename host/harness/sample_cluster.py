@@ -71,7 +71,7 @@ _SHAPES: dict[str, dict[str, Any]] = {
 
 
 def sample_cluster(size: int) -> Iterator[Object]:
-    """So many ready nodes, and one more that is not."""
+    """The cluster has this many ready nodes, and one more that is not ready."""
     prefixes = [*_SHAPES, *["web"] * (PODS_PER_NODE - len(_SHAPES))]
     yield disruption_budget("db", selector={"app": "db"}, allowed=1)
     yield from (node("unready", ready=False), pod("stranded-0", "unready"), pod("waiting-0"))

@@ -93,7 +93,7 @@ class Subject:
     team: Object | None = None
 
     def run(self, setting: Setting, post: Post, ledger: MemoryLedger) -> Report:
-        """Raises InputError."""
+        """Plans one cycle with the subject enabled. Raises InputError."""
 
         @ranker(_GIVEN_COSTS)
         def given_costs(request: RankRequest) -> dict[str, float]:

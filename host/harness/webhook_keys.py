@@ -13,7 +13,7 @@ from webhook_sdk.conform import ConformError, conform
 
 
 def registered(registration: Object) -> Webhook:
-    """Raises InputError."""
+    """Reads a registration as a policy would. Raises InputError."""
     try:
         return conform(registration, Webhook)
     except ConformError as error:
@@ -21,7 +21,7 @@ def registered(registration: Object) -> Webhook:
 
 
 def grants_in(registration: Object) -> list[ObjectGrant]:
-    """Raises InputError."""
+    """Reads the registration's `objects`. Raises InputError."""
     try:
         granted = conform(registration.get("objects"), dict[str, ObjectGrant], ("objects",))
     except ConformError as error:

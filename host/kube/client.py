@@ -155,7 +155,12 @@ class ApiClient:
                     if response.status == 401 and not last_try:
                         rejected = connection
                         continue
-                    yield response
+                    try:
+                        yield response
+                    finally:
+                        # A polite end of TLS would wait for the server, and outlast the loop.
+                        if response.connection and (unread := response.connection.transport):
+                            unread.abort()
                     return
             except (aiohttp.ClientError, OSError) as error:
                 self._credentials.expire_files()

@@ -149,5 +149,5 @@ def _naming_the_crd() -> Iterator[None]:
     except ApiError as error:
         if error.answer.code != 404 or error.answer.mentions("namespaces "):
             raise
-        advice = "apply the chart's crds/podmoves.yaml, which `helm upgrade` does not"
+        advice = "moves go on record only with history.enabled and the chart's crds/podmoves.yaml"
         raise NotServedError(f"the cluster does not serve {_RESOURCE}; {advice}") from None

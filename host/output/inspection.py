@@ -60,6 +60,12 @@ class Group(NamedTuple):
         """The advice that most of the findings give."""
         return mode(finding.advice for finding in self.findings)
 
+    def by_advice(self) -> list["Group"]:
+        parts = defaultdict(list)
+        for finding in self.findings:
+            parts[finding.advice].append(finding)
+        return [Group(self.title, findings) for findings in parts.values()]
+
 
 class Chapter(NamedTuple):
     topic: Topic
@@ -171,8 +177,9 @@ def print_starting_policy(inspection: Inspection, saved_in: str | None, *, detai
 
 
 def _print_briefly(screen: Screen, group: Group) -> None:
-    _print_names(screen, group.title, group.names)
-    screen.say(f"    -> {group.advice}", "dim")
+    for part in group.by_advice():
+        _print_names(screen, part.title, part.names)
+        screen.say(f"    -> {part.advice}", "dim")
 
 
 def _print_names(screen: Screen, title: str, names: Sequence[str]) -> None:
@@ -191,8 +198,6 @@ def _as_many_as_fit(names: Sequence[str], width: int) -> str:
 
 def _print_in_full(screen: Screen, group: Group) -> None:
     """A remedy is said once, above the findings that share it."""
-    by_advice = defaultdict(list)
-    for finding in group.findings:
-        by_advice[finding.advice].append((finding.object, cause_of(finding)))
-    for advice, rows in by_advice.items():
-        screen.table(f"{group.title}: {advice}", "default", ("Object", "Why"), rows)
+    for part in group.by_advice():
+        rows = [(finding.object, cause_of(finding)) for finding in part.findings]
+        screen.table(f"{part.title}: {part.advice}", "default", ("Object", "Why"), rows)

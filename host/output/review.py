@@ -151,7 +151,10 @@ class Review:
 
     def summaries(self) -> Section:
         runs = self._report.strategies
-        rows = [(run.profile, run.strategy, run.summary) for run in runs if run.summary]
+        rows = [
+            (r.profile, r.strategy, r.summary or f"it was offered {counted(r.candidates, 'pod')}")
+            for r in runs
+        ]
         return Section("What the strategies saw", "cyan", ("Profile", "Strategy", "Summary"), rows)
 
 

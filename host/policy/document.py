@@ -70,7 +70,7 @@ class ProfileSection(Record, frozen=True, kw_only=True):
     safety: ProfileSafety = ProfileSafety()
     """Overrides of the top-level safeguards."""
     plugin_config: tuple[PluginConfig, ...] = ()
-    """Arguments by plugin. Each enabled built-in strategy needs an entry."""
+    """Arguments by plugin. Each of upstream's strategies needs an entry if it is enabled."""
     plugins: Plugins = Plugins()
     """What is enabled."""
 

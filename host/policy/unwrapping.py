@@ -34,7 +34,8 @@ def find_policy(path: str) -> Found:
     if not documents:
         raise InputError(f"{name}: is empty; a policy starts with apiVersion: {API_VERSION}")
     search = _Search()
-    policies = (found for outer in documents for found in search.within(outer, outer.value, (), 0))
+    installed = [outer for outer in documents if not _is_uninstall_hook(outer.value)]
+    policies = (found for outer in installed for found in search.within(outer, outer.value, (), 0))
     first, second = next(policies, None), next(policies, None)
     if first is None:
         raise InputError(f"{name}:{documents[0].line(())}: {_why_no_policy(documents[0].value)}")
@@ -80,6 +81,14 @@ class _Search:
         else:
             for key, item in value.items():
                 yield from self.within(document, item, (*path, key), depth)
+
+
+def _is_uninstall_hook(value: Any) -> bool:
+    """The chart's cleanup Job has a policy of its own, which `helm template` prints too."""
+    match value:
+        case {"metadata": {"annotations": {"helm.sh/hook": "pre-delete" | "post-delete"}}}:
+            return True
+    return False
 
 
 def _is_policy(value: dict[str, Any]) -> bool:

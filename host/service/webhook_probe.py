@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
-from host.cycle.admission.placement import SYSTEM_NAMESPACES
+from host.cycle.admission.steerability import SYSTEM_NAMESPACES
 from host.cycle.wakeup import RETRY_SECONDS
 from host.errors import ClusterError
 from host.kube.client import ApiClient, explain

@@ -67,5 +67,5 @@ def node_taints(request: StrategyRequest, args: NodeTaintsArgs) -> Iterator[Deci
             chosen += 1
     yield Summary(
         found(sum(map(bool, taints.values())), len(taints), "nodes with a taint that counts")
-        + f", and {chosen:,} of their {len(exposed):,} candidates in scope not to tolerate one"
+        + f"; {chosen:,} of the {len(exposed):,} candidates there do not tolerate it"
     )

@@ -6,7 +6,7 @@ from base64 import b64decode
 import pytest
 import yaml
 
-from host.cycle.admission.placement import SYSTEM_NAMESPACES
+from host.cycle.admission.steerability import SYSTEM_NAMESPACES
 from host.service.guard import LEADER_SECONDS
 from tests.deploy.helm import CHART, NAME, NAMESPACE, Manifests, helm, render, template
 
@@ -220,3 +220,9 @@ def test_the_cleanup_may_release_the_lease_and_close_the_history(kind, history):
     assert grants == expected
     [stored] = [m for m in manifests.all("ConfigMap") if m["metadata"]["name"] != NAME]
     assert yaml.safe_load(stored["data"]["policy.yaml"])["history"] == {"enabled": history}
+
+
+def test_validate_finds_the_policy_among_all_that_the_chart_renders(cli):
+    rendered = template({"deschedulerPolicy": GUARD}).stdout
+    assert rendered.count("kind: DeschedulerPolicy") == 2
+    assert cli("validate", "--strict", cli.file(rendered)).status == 0

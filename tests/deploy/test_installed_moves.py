@@ -3,7 +3,7 @@
 import pytest
 
 from host.cluster.marks import STEERING
-from host.cycle.admission.placement import SYSTEM_NAMESPACES
+from host.cycle.admission.steerability import SYSTEM_NAMESPACES
 from tests.deploy.helm import NAME, NAMESPACE
 from tests.deploy.release import HERE, released
 from tests.support.control_plane import ControlPlane

@@ -28,17 +28,19 @@ def collection(item):
 class Api:
     def __init__(self, url, ca_file, token):
         self.url, self._ca_file, self._token = url, str(ca_file), token
-        self._local, self._sessions = threading.local(), []
+        self._local, self._sessions = threading.local(), {}
 
     def close(self):
-        for session in self._sessions:
+        for session in [*self._sessions.values()]:
             session.close()
 
     def send(self, method, path, body=None, **options):
         if not hasattr(self._local, "session"):
             self._local.session = requests.Session()
             self._local.session.trust_env = False
-            self._sessions.append(self._local.session)
+            self._sessions[threading.current_thread()] = self._local.session
+            for ended in [thread for thread in [*self._sessions] if not thread.is_alive()]:
+                self._sessions.pop(ended, self._local.session).close()
         headers = {"Authorization": f"Bearer {self._token}"}
         if method == "PATCH":
             headers["Content-Type"] = "application/merge-patch+json"

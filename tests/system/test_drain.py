@@ -238,6 +238,7 @@ def test_a_pause_of_the_policy_that_it_is_given_stops_it(cluster, drain, cli):
     outcome = drain("n1", *rules)
     assert (outcome.status, is_cordoned(cluster.api, "n1")) == (1, False)
     assert "an incident" in outcome.err
+    assert drain("n1", "--dry-run", *rules).status == 1
 
 
 @pytest.mark.parametrize(

@@ -233,7 +233,8 @@ def test_a_webhooks_text_stays_text(cluster, api, cli, serve):
     result = cli.evict(webhook_policy(serve(shout).url), cluster.kubeconfig, "-v=1", "-o", "table")
 
     [event] = our_events(api)
-    for text in (result.out, result.err, event["note"]):
+    unwrapped = " ".join(result.out.split())
+    for text in (unwrapped, result.err, event["note"]):
         assert r"\x1b[2J[red]x\nforged line\u202e" in text
         assert "\x1b" not in text
         assert text.count("\U0001f600") < 256

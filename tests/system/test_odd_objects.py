@@ -44,7 +44,7 @@ def add_odd_pods(api):
 
 def assert_planned(report):
     assert sorted(entry["name"] for entry in report["evictions"]) == READ
-    [warning] = (w for w in report["warnings"] if "has no replicasets" not in w["message"])
+    [warning] = (w for w in report["warnings"] if "has no " not in w["message"])
     assert warning["message"].startswith("Pod default/greedy cannot be read (it requests more")
 
 

@@ -36,7 +36,7 @@ class Aims:
         pod, decision, predictor = move.pod, move.decision, self._model.predictor
         misses: list[tuple[str, Mask]] = []
         if (targets := decision.target_nodes) is not None:
-            misses.append(("which would not cure the problem", ~self.mask_of(targets)))
+            misses.append(("which is not a target", ~self.mask_of(targets)))
         if (share := decision.max_replicas) is not None and decision.intent == "Move":
             misses.append(
                 (

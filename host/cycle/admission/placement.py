@@ -6,19 +6,17 @@ from functools import cached_property
 from itertools import chain, starmap
 from typing import Any, NamedTuple
 
-from host.cluster.records import controller_of
 from host.cycle.admission.aims import Aims
+from host.cycle.admission.steerability import Steerability
 from host.cycle.admission.targets import Targets
 from host.cycle.candidates.selection import Selection
 from host.cycle.creation.replacement import Creation
 from host.cycle.move import MethodName, Move, is_replaced
 from host.cycle.report import Code, Refused
 from host.errors import PlacementUnknownError
-from webhook_sdk import NodeSet, Pod
+from webhook_sdk import NodeSet
 from webhook_sdk.taints import CORDON, tolerates
 
-# The chart's admission webhook leaves these out.
-SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease")
 HOSTNAME = "kubernetes.io/hostname"
 
 
@@ -35,7 +33,8 @@ class Placement:
         self._steers, model = steers, selection.model
         self._model, self._selection, self._aims = model, selection, Aims(model)
         self._creation = Creation(model.snapshot, model.workloads)
-        self._targets = Targets(selection, self._aims, self._why_unsteered)
+        self._steerability = Steerability(selection, self._creation, steers=steers)
+        self._targets = Targets(selection, self._aims, self._steerability.why_not)
 
     def predict(self, move: Move) -> Prediction:
         if not self._model.predicts or not move.pod.active:
@@ -93,7 +92,7 @@ class Placement:
             return {}
         if refused := self.without_replacement(move):
             return {"refusal": refused.code.value, "refusal_passes": False}
-        if self._can_steer(pod) and move.method is not MethodName.EVACUATE:
+        if self._steerability.allows(pod) and move.method is not MethodName.EVACUATE:
             return {}
         nodes = self._selection.state.node_index
         if self._unlisted & nodes.matching(pod) & nodes.tolerated_by(pod) & nodes.open_to(pod):
@@ -176,27 +175,9 @@ class Placement:
         nodes = self._selection.state.node_index
         return nodes.ready - nodes.named(node.name for node in self._selection.nodes)
 
-    def _can_steer(self, pod: Pod) -> bool:
-        """Only kube-scheduler is known to try a nominated node first."""
-        owner = controller_of(pod.owners)
-        gated = pod.namespace not in SYSTEM_NAMESPACES and owner and owner.kind != "DaemonSet"
-        return bool(self._steers and gated and self._model.predictor.knows_scheduler_of(pod))
-
-    def _why_unsteered(self, move: Move) -> str | None:
-        if move.method is MethodName.MIGRATE:
-            return None
-        if self._creation.named_node(move.pod):
-            return "its template names its node"
-        if not self._steers:
-            return "steering is off"
-        if move.decision.intent != "Move":
-            return "only the intent Move is steered"
-        steerable = move.method is not MethodName.EVACUATE and self._can_steer(move.pod)
-        return None if steerable else "such a pod cannot be steered"
-
     def _steered(self, move: Move) -> Prediction | None:
         """Picks the best-scored node that achieves the aims, if the pod can be steered."""
-        if move.decision.intent != "Move" or not self._can_steer(move.pod):
+        if move.decision.intent != "Move" or not self._steerability.allows(move.pod):
             return None
         ranked = self._model.predictor.ranked(move.candidate, move.decision.target_nodes)
         others = tuple(node for node in ranked if node != move.pod.node)

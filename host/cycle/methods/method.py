@@ -110,6 +110,8 @@ def why_called_off(record: MoveRecord, original: PodRecord, facts: Facts) -> Ref
     step = policy.strategy_named(entry.profile, entry.strategy)
     if emergency := facts.limits.emergency_for(entry.strategy):
         return emergency
+    if not step and entry.profile in policy.drains:
+        return Refused(Code.STOPPED, "the drain was stopped, so its move is undone")
     if not step or step.settings.dry_run:
         return Refused(Code.STOPPED, "the policy no longer asks for it")
     if reason := facts.opt_outs.why_kept(original):

@@ -134,7 +134,7 @@ def _why_called_off(record: SurgeRecord, original: PodRecord, facts: Facts) -> R
     if not original.view.active:
         cause: str | None = "it has ended"
     elif node and (returned or (targets is not None and node not in targets)):
-        cause = f"its replacement landed on {node}, which would not cure the problem"
+        cause = f"its replacement landed on {node}, which is not a target"
     else:
         cause = why_no_longer(original.view, facts.model)
     return Refused(Code.SURGE_FAILED, cause) if cause else None

@@ -7,8 +7,11 @@ from host.cluster.snapshot import Snapshot
 from host.cycle.gain import keeps_node_in_use
 from host.cycle.needs import kinds_needed_to_drain
 from host.errors import InputError
+from host.kube.pausing import PauseSwitch
 from host.kube.permissions import Permission
 from host.policy.model import Policy
+from host.policy.safety import Safety
+from host.runs.live import Cluster
 from webhook_sdk import selects
 from webhook_sdk.conform import nearest
 from webhook_sdk.selectors import parse_selector
@@ -50,3 +53,13 @@ def permissions(policy: Policy, snapshot: Snapshot, nodes: Collection[str]) -> I
     yield Permission("create", "configmaps", [namespace])
     for verb in ("get", "update", "delete"):
         yield Permission(verb, "configmaps", [namespace], name)
+
+
+def why_paused(cluster: Cluster, policy: Policy) -> str | None:
+    """Describes a pause of the service whose policy the drain uses. Raises ClusterError."""
+    [drain] = policy.drains.values()
+    if not drain.service_ledger:
+        return None
+    switch = PauseSwitch(cluster.client, Safety(ledger=drain.service_ledger))
+    pause = cluster.transports.network.run(switch.read())
+    return f"evictions are {pause}" if pause else None

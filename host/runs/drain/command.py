@@ -52,14 +52,14 @@ def drain(
     faults = [f"not allowed to {action}: grant that permission in RBAC" for action in missing]
     if faults and not dry_run:
         raise ClusterError(*faults, "nothing was changed")
+    if pause := checks.why_paused(cluster, policy):
+        raise ClusterError(pause, "nothing was changed")
     scene = cluster.scene(policy, snapshot)
     status, verdicts = surveyed(scene, nodes, context, faults, dry_run=dry_run)
     watcher.surveyed(status)
     if dry_run:
         return status
     cycles = Cycles(cluster, policy, watcher, replace(status, outcome="Draining"), snapshot)
-    if pause := cycles.why_paused():
-        raise ClusterError(pause, "nothing was changed")
     # All nodes are cordoned first, so that no replacement lands on one that is drained later.
     cordons = Changes([Cordon(name) for name in nodes])
     if refused := cluster.effects(scene, lambda: None, None).send(cordons).refused:

@@ -16,12 +16,11 @@ from host.cycle.report import Code, Refused, Report
 from host.cycle.run import Extent
 from host.cycle.wakeup import Awaited, about_nodes
 from host.errors import ClusterError
-from host.kube.pausing import PauseSwitch
 from host.kube.purging import remove_ledger
 from host.policy.model import Policy
-from host.policy.safety import Safety
 from host.runs.blockers import Blocker, Survey
 from host.runs.cache import Cache
+from host.runs.drain.checks import why_paused
 from host.runs.drain.status import DrainOutcome, DrainStatus, Watcher
 from host.runs.drain.tally import Tally
 from host.runs.live import Cluster, halt_when_old
@@ -62,14 +61,6 @@ class Cycles:
         self._blockers: Mapping[str, Blocker] = {}
         self._warnings: list[str] = []
         self._deadline, self._ledger_worked_at = math.inf, time.monotonic()
-
-    def why_paused(self) -> str | None:
-        """Describes a pause of the service whose policy the drain uses. Raises ClusterError."""
-        [drain] = self._policy.drains.values()
-        if not drain.service_ledger:
-            return None
-        switch = PauseSwitch(self._cluster.client, Safety(ledger=drain.service_ledger))
-        return f"evictions are {pause}" if (pause := self._network.run(switch.read())) else None
 
     def run(self, blockers: Mapping[str, Blocker], deadline: float) -> DrainStatus:
         """Empties the nodes, which must be cordoned already, and returns the final status."""
@@ -149,7 +140,7 @@ class Cycles:
         if self._tally.pods or self._busy_moves():
             if late := self._why_too_late():
                 raise _StoppedEarlyError(late.message)
-            if pause := self.why_paused():
+            if pause := why_paused(self._cluster, self._policy):
                 raise _StoppedEarlyError(pause)
 
     def _busy_moves(self) -> list[MoveRecord]:

@@ -153,8 +153,10 @@ class _Survey:
         parts = [f"it empties {len(emptied):,} of {total:,} nodes in use"]
         if others := self._movable.keys() - set(emptied):
             left, typical = len(others), median_high(len(self._movable[name]) for name in others)
-            if not self._allowance.covers(1, typical):
-                parts.append("moves.maxClosedNodes or a full ledger lets no more close now")
+            if not self._allowance.covers(0, typical):
+                parts.append("the ledger has no room for more moves now")
+            elif not self._allowance.covers(1, typical):
+                parts.append("moves.maxClosedNodes lets no more close now")
             elif self._in_the_way:
                 names = first_few(self._in_the_way)
                 parts.append(f"pods would land on empty nodes that it cannot close: {names}")

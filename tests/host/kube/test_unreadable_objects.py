@@ -44,7 +44,8 @@ def test_a_snapshot_names_the_object_and_plans_like_the_cluster(api, cli):
     result = cli.plan(RULES, taken.out)
 
     assert "Pod default/odd cannot be read" in taken.err
-    assert (result.evicted, sum("default/odd" in text for text in result.warnings)) == (WEB, 1)
+    named = [text for text in result.warnings if text.startswith("Pod default/odd cannot be read")]
+    assert (result.evicted, len(named)) == (WEB, 1)
 
 
 def test_a_request_that_overflows_does_not_drain_its_node(cli):

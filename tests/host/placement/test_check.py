@@ -75,7 +75,7 @@ def test_a_tie_with_its_own_node_counts_as_coming_back(plan):
 def test_every_node_of_a_tie_must_be_a_target(plan):
     objects = [CLOSED_N1, *machines(3)[1:], pod("web-1", "n1", cpu=1)]
     message = (
-        "it fits n2, but steering is off; it would land on n3, which would not cure the problem"
+        "it fits n2, but steering is off (moves.steer); it would land on n3, which is not a target"
     )
     assert refusals(plan(objects, targetNodes=["n2"])) == {"web-1": ("WouldMissTarget", message)}
     assert plan(objects, targetNodes=["n2", "n3", "no-such-node"]).evicted == ["web-1"]

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from tests.support.deployments import deployment
 from tests.support.policies import policy
 from webhook_sdk.testing import disruption_budget, node, pod
 
@@ -165,3 +166,10 @@ def test_alike_findings_share_a_line(inspect):
     assert len(lines) < 12
     assert any("(200): default/shell-" in line for line in lines)
     assert all(line.isprintable() for line in lines)
+
+
+def test_the_summary_gives_each_finding_its_own_remedy(inspect):
+    lone = [*deployment("api", shape={"cpu": 1}), *replicas("db", "n1", owner="StatefulSet")]
+    out = inspect([*HEALTHY, *lone]).out
+    assert "(1): default/db\n    -> add a replica, or plan for its downtime" in out
+    assert "(1): default/api\n    -> add a replica, or let moves.guardDrains" in out

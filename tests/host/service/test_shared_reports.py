@@ -8,6 +8,7 @@ from host import Report
 from host.service import api
 from host.service.forwarding import PIECE_BYTES
 from host.service.queue import RunQueue
+from host.service.runs import Order
 from tests.support.policies import EVERY_RUNNING_POD, policy
 from webhook_sdk.testing import NOW, node, pod
 
@@ -15,7 +16,7 @@ from webhook_sdk.testing import NOW, node, pod
 def test_a_report_is_encoded_once_and_not_kept(monkeypatch):
     encoded = []
     monkeypatch.setattr(api, "as_json", lambda value: encoded.append(value) or "{}")
-    routes, run = api.Api(None, None, None), RunQueue(0).submit("Trigger", dry_run=True)
+    routes, run = api.Api(None, None, None), RunQueue(0).submit("Trigger", Order("All", True))
     report = Report(now=NOW, dry_run=True)
 
     async def answer(callers):

@@ -79,7 +79,8 @@ def test_the_usage_of_earlier_moves_is_reserved(cli):
     outcome = cli.plan(rules, three_hot_nodes())
     assert outcome.evicted == ["n1-0"]
     assert {r["message"] for r in outcome.report["refusals"]} == {
-        "it fits n5, but steering is off; it would land on n4, and take it to cpu 75%, over 60%"
+        "it fits n5, but steering is off (moves.steer); "
+        "it would land on n4, and take it to cpu 75%, over 60%"
     }
 
 

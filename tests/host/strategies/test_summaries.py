@@ -32,8 +32,8 @@ SAID = {
     ),
     s.TAINTS: (
         {},
-        "found 1 of 3 nodes with a taint that counts, "
-        "and 1 of their 1 candidates in scope not to tolerate one",
+        "found 1 of 3 nodes with a taint that counts; "
+        "1 of the 1 candidates there do not tolerate it",
     ),
     s.AFFINITY: (
         {"nodeAffinityType": [s.REQUIRED]},

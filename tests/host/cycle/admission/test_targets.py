@@ -16,7 +16,7 @@ from tests.support.http import decisions
 from tests.support.policies import policy, webhook_policy
 from webhook_sdk.testing import pod
 
-ELSEWHERE = "it would land on empty, which would not cure the problem"
+ELSEWHERE = "it would land on empty, which is not a target"
 PORT = {"containers": [{"name": "app", "ports": [{"containerPort": 80, "hostPort": 80}]}]}
 # The scheduler prefers the node `empty` to every other.
 NODES = [machine("old", unschedulable=True), machine("empty", "a"), machine("n2", "b")]
@@ -60,7 +60,7 @@ def ask(cli, serve):
             {},
             "n2 is out of its volumes' reach",
         ),
-        ([WEB, ballast("n2", 5)], {}, "it fits n2, but steering is off"),
+        ([WEB, ballast("n2", 5)], {}, "it fits n2, but steering is off (moves.steer)"),
         (
             [WEB, ballast("n2", 5)],
             {"maxUtilization": {"cpu": 60}},

@@ -203,7 +203,8 @@ def test_nothing_that_it_needs_may_be_on_its_way_out(verdict, item, code, cause)
 @pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet", "ReplicationController"])
 def test_a_template_that_names_the_node_allows_a_restart_and_no_move(verdict, kind):
     objects = controller(kind, nodeName="n1"), pod("web-1", "n1", owner=kind)
-    assert verdict(*objects) == ("WouldReturn", "its template sets nodeName to n1")
+    cause = "it fits n2, but it cannot be steered; its template sets nodeName to n1"
+    assert verdict(*objects) == ("WouldReturn", cause)
     assert verdict(*objects, strategies=EVERY_RUNNING_POD) is None
 
 
