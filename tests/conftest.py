@@ -39,6 +39,7 @@ def _isolated(monkeypatch, tmp_path):
     for name in AMBIENT:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("COLUMNS", raising=False)  # readline exports it to pytest's workers
     handlers = logging.getLogger().handlers[:]
     yield
     logging.getLogger().handlers = handlers

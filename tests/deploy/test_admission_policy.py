@@ -16,6 +16,7 @@ from host.cycle.actions import (
     BlockNode,
     Change,
     CloseNode,
+    Cordon,
     Detach,
     MarkSurplus,
     Nominate,
@@ -56,6 +57,8 @@ CHANGES = {
     "unblock": (UnblockNode(node="blocked", taint=TAINT), BLOCKED_NODE, "closeNodes", True),
     "tolerate": (Tolerate(pod=ANY, taint=TAINT), PENDING, "closeNodes", False),
     "reopen": (ReopenNode(node="closed", taint=TAINT), CLOSED_NODE, "closeNodes", True),
+    # Only the command drain cordons, with the user's own credentials.
+    "cordon": (Cordon("open"), NODE, None, False),
     "detach": (Detach(pod=ANY, deployment=DEPLOYMENT, signature=SIGNATURE), BOUND, "surge", False),
     "reattach": (Reattach(pod=ANY), DETACHED_POD, "surge", True),
     "mark": (MarkSurplus(pod=ANY), BOUND, "surge", True),

@@ -10,7 +10,13 @@ from jsonschema import Draft202012Validator
 from host.calls.replies import EXTENSION_POINTS, decode_reply
 from host.errors import StrategyError
 from tests.support.policies import webhook_policy
-from webhook_sdk import MigrationResponse, RankResponse, StrategyResponse, VetoResponse
+from webhook_sdk import (
+    HandoverResponse,
+    MigrationResponse,
+    RankResponse,
+    StrategyResponse,
+    VetoResponse,
+)
 from webhook_sdk.schema_files import load_schema
 from webhook_sdk.testing import node, pod
 from webhook_sdk.wire import API_VERSION
@@ -43,6 +49,9 @@ GOOD = {
     RankResponse: st.fixed_dictionaries({"costs": st.dictionaries(POD_UID, st.integers(-9, 9))}),
     MigrationResponse: st.fixed_dictionaries(
         {"replacement": st.none() | TEXT}, optional={"reason": TEXT}
+    ),
+    HandoverResponse: st.fixed_dictionaries(
+        {"done": st.booleans()}, optional={"reason": TEXT, "retryAfterSeconds": st.integers(0, 9)}
     ),
 }
 

@@ -77,7 +77,7 @@ def test_the_demo_shows_a_webhook_a_built_in_and_refusals(tmp_path):
 
 
 def test_the_demos_table_names_every_pod_of_its_report(cli):
-    report, table = cli("demo", "-o", "json").report, cli("demo").out.partition(" plan ")[2]
+    report, table = cli("demo", "-o", "json").report, cli("demo").out.partition("host plan")[2]
     for entry in report["evictions"] + report["refusals"]:
         assert entry.get("code", entry["reason"]) in row(table, entry["name"])
 
