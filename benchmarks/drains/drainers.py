@@ -11,6 +11,7 @@ import msgspec
 
 from benchmarks.cluster_file import Json
 from benchmarks.drains.kubelets import Kubelets, path_of
+from benchmarks.progress import say
 from tests.support import binaries
 from tests.support.control_plane import ControlPlane
 from tests.support.processes import BIN, clean_environment
@@ -75,11 +76,12 @@ class Drainers:
         give_up, delay = time.monotonic() + min(tool.patience, STUCK_SECONDS), tool.first_retry
         while time.monotonic() < give_up:
             response = await self.session.post(f"{path_of(pod)}/eviction", json=body)
-            await response.read()
+            answer = await response.text()
             if response.status in (201, 404):
                 return True
             await asyncio.sleep(delay)
             delay = min(2 * delay, _LONGEST_RETRY)
+        say(f"gave up on {path_of(pod)}: {answer}")
         return False
 
     async def _run(self, *command: object) -> bool:
