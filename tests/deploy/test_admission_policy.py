@@ -66,6 +66,7 @@ CHANGES = {
     "nominate": (Nominate(pod=ANY, node="open"), f"{GATED}/status", "steer", False),
     "ungate": (Ungate(pod=ANY), HELD, "steer", True),
 }
+POWERED = {name for name, (_, _, power, _) in CHANGES.items() if power}
 
 
 class Account:
@@ -224,7 +225,7 @@ def test_nothing_else_can_be_changed(account):
     account.install(POWERS)
     cordon = NODE, {"spec": {"unschedulable": True}}
     wait_until(lambda: account.is_denied(*cordon), "the policy to take effect")
-    assert account.allowed() == set(CHANGES)
+    assert account.allowed() == POWERED
     assert [stray for stray in strays(account) if not account.is_denied(*stray)] == []
     assert "this change to spec.unschedulable is none of" in account.send(*cordon).text
     account.admin.patch(*cordon)
