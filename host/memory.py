@@ -10,14 +10,14 @@ _M_ARENA_MAX = -8  # The value comes from glibc's malloc.h.
 
 
 def share_one_heap() -> None:
-    """With a heap for each thread, a cycle cannot reuse what reading the cluster has freed."""
+    """Makes all threads use one heap, so that a cycle can reuse what a list has freed."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager
 def short_collections() -> Iterator[None]:
-    """Within a cycle, a pass looks only at the newest objects, and never at the modules."""
+    """Limits garbage collection to the newest objects for the length of the block."""
     usual = gc.get_threshold()
     gc.set_threshold(5000, 200, 1)
     gc.freeze()

@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 def in_daemon_thread(function: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's thread, this one can be abandoned without holding up the exit."""
+    """Runs the function in a new thread.
+
+    Unlike an executor's thread, this one can be abandoned without holding up the exit.
+    """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

@@ -56,7 +56,7 @@ def format_path(path: KeyPath) -> str:
 
 
 def problem_from(error: msgspec.ValidationError, base: KeyPath = ()) -> Problem:
-    """msgspec reports the path only inside its message."""
+    """Turns msgspec's error into a Problem. msgspec reports the path only inside its message."""
     message, path = str(error), base
     if located := _LOCATED.fullmatch(message):
         message = located["message"]

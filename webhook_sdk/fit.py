@@ -91,6 +91,9 @@ class _Exclusion:
         self._sole = {min(uids): domains[v] for v, uids in residents.items() if len(uids) == 1}
 
     def closed_to(self, pod: Pod) -> NodeSet:
-        """A domain that only the pod itself closes opens when it leaves."""
+        """Returns the nodes that anti-affinity closes to the pod.
+
+        A domain that only the pod itself closes opens when it leaves.
+        """
         vacated = self._sole.get(pod.uid)
         return self._closed if vacated is None else self._closed - vacated

@@ -12,7 +12,7 @@ class Tally:
     caps: dict[str, int] = field(default_factory=dict)
 
     def needs(self, amounts: Mapping[str, int]) -> bool:
-        """None of these caps is used up, and one of these goals, if any, is not yet met."""
+        """Says whether the amounts touch no used-up cap, and serve an unmet goal if any."""
         if any(self.caps[name] <= 0 for name in amounts if name in self.caps):
             return False
         return max((self.goals[name] for name in amounts if name in self.goals), default=1) > 0

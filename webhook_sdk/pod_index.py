@@ -141,7 +141,7 @@ class TermIndex(Generic[T]):
 
 
 def term_key(term: PodAffinityTerm, own_namespace: str) -> bytes:
-    """Equal for terms that mean the same, whichever pods they stand on."""
+    """Returns a key that is equal for terms that mean the same, whichever pods have them."""
     return encode((term, own_namespace if _is_local(term) else None))
 
 

@@ -49,9 +49,10 @@ def parts_of(plan: Plan) -> list[Part]:
 def strategy_response(
     request: StrategyRequest, parts: Iterable[Part], plan: Plan | None
 ) -> StrategyResponse:
-    """A host rejects a whole reply for one field that it does not know, so none is sent.
+    """Builds the reply from what the function gave, with only the fields that the host offers.
 
-    What only refines a decision is left out. Without groups or state the strategy would do harm.
+    A host rejects a whole reply for one field that it does not know. So a field that only refines
+    a decision is left out, and a strategy that would do harm without its groups or state fails.
     """
     allowed, decisions, groups, state, summary = request.capabilities, [], {}, None, None
     run_again = None

@@ -58,7 +58,7 @@ class _Addressee(msgspec.Struct):
 
 
 class _MigrationKind(msgspec.Struct):
-    """It has no default, so that nothing is started by a message that does not ask for it."""
+    """A message's kind. It has no default, so a message that omits it starts nothing."""
 
     kind: Literal["MigrationRequest", "MigrationQuery"]
 
@@ -209,7 +209,10 @@ class _Handler:
 
 
 async def _in_own_thread(work: Callable[[], T]) -> T:
-    """In a pool, functions that hang would starve later calls and keep the process from ending."""
+    """Runs the work in a new thread.
+
+    In a pool, functions that hang would starve later calls and keep the process from ending.
+    """
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

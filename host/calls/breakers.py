@@ -83,7 +83,7 @@ class Breakers:
         self._by_name: dict[str, Breaker] = {}
 
     def of(self, webhook: Webhook) -> Breaker:
-        """A registration that has been edited starts afresh."""
+        """Returns the webhook's breaker. A registration that has been edited starts afresh."""
         known = self._by_name.get(webhook.name)
         if known is None or known.webhook != webhook:
             known = self._by_name[webhook.name] = Breaker(webhook)

@@ -132,7 +132,7 @@ def _choose(spec: ResourceSpec, request: StrategyRequest, ask: _Ask) -> Strategy
 def _answers(
     spec: ResourceSpec, request: StrategyRequest, ask: _Ask
 ) -> Iterator[tuple[Pod, bool | str]]:
-    """For each pod, whether the expression holds, or why it fails."""
+    """Yields each pod with whether the expression holds for it, or with the error."""
     if fault := ask((spec.when, request.now)):
         raise StrategyError(f"spec.when {fault}")
     code = _NOT_CODE.sub(lambda match: " " if match[0].startswith("//") else '""', spec.when)

@@ -31,7 +31,7 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
-        """As in Go, a switch takes a value only after `=`, never from the next word."""
+        """Parses the arguments. As in Go, a switch takes a value only after `=`."""
         switches = {
             flag
             for action in self._actions

@@ -76,7 +76,10 @@ def main(
 
 
 def kubectl_safe_drain() -> int:
-    """kubectl lets no plugin take the name of a command of its own, such as `drain`."""
+    """Runs `drain` as a kubectl plugin.
+
+    kubectl lets no plugin take the name of a command of its own, such as `drain`.
+    """
     return main(["drain", *sys.argv[1:]])
 
 

@@ -9,7 +9,9 @@ from host.cluster.store import Store
 
 
 def note_absent_kinds(store: Store, listed: Container[Kind]) -> None:
-    """A kind is absent if the file has none of it, but refers to one or says that it lacks it.
+    """Marks the kinds that a snapshot file lacks as unread.
+
+    A kind is absent if the file has none of it, but refers to one or says that it lacks it.
 
     Nothing refers to a budget. So budgets are absent unless the file is one of ours, or they are
     among the kinds that it has `listed` by name.

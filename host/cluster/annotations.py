@@ -53,7 +53,7 @@ def own_opt_outs(annotations: Mapping[str, str]) -> dict[str, str]:
 
 
 def is_true(annotations: Mapping[str, str], key: str) -> bool:
-    """Any value counts, unless it plainly says no."""
+    """Says whether the annotation is on. Any value counts, unless it plainly says no."""
     return key in annotations and not is_false(annotations, key)
 
 
@@ -62,7 +62,10 @@ def is_false(annotations: Mapping[str, str], key: str) -> bool:
 
 
 def may_hold_manifest(key: str, value: str) -> bool:
-    """Several tools copy a whole object, environment values included, into an annotation."""
+    """Says whether the annotation might be a copy of its object.
+
+    Several tools copy a whole object, environment values included, into an annotation.
+    """
     if key in _ALWAYS_KEPT:
         return False
     if len(value) > _LONGEST_KEPT:

@@ -72,10 +72,12 @@ def pod(
     status: Mapping[str, Any] | None = None,
     now: datetime = NOW,
 ) -> Object:
-    """`owner` is `Kind/name`, or empty for none. With a kind alone, `web-1` belongs to `web`.
+    """Builds a pod.
 
-    With no node it is Pending, and the scheduler has found no place for it.
-    `spec` and `status` are laid over the result, for all that has no short form.
+    `owner` is `Kind/name`, or empty for none. With a kind alone, `web-1` belongs to `web`.
+
+    With no node it is Pending, and the scheduler has found no place for it. `spec` and `status` are
+    laid over the result, for all that has no short form.
     """
     created = f"{(now - timedelta(seconds=parse_duration(age))).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
     requests = {

@@ -39,7 +39,10 @@ def _is_time(expected: inspect.Type) -> bool:
 
 
 def kind_named(kind: object, api_version: object) -> Kind | None:
-    """Other API groups have kinds called Node too, so the group must agree where it is given."""
+    """Finds the kind that the host reads under this name.
+
+    Other API groups have kinds called Node too, so the group must agree where it is given.
+    """
     for known in KINDS:
         if kind == known.KIND:
             group = str(api_version or known.API_VERSION).rpartition("/")[0]
@@ -70,7 +73,9 @@ def plain_value(data: msgspec.Raw) -> Any:
 
 
 def served_object(data: msgspec.Raw, kind: Kind) -> ApiObject:
-    """Nobody can correct what a server sends, so faulty fields are dropped and the rest is marked.
+    """Decodes an object from the API server.
+
+    Nobody can correct what a server sends, so faulty fields are dropped and the rest is marked.
 
     Raises ConformError if not even the object's identity is left.
     """
@@ -101,7 +106,10 @@ def _drop(value: dict[Any, Any], path: KeyPath) -> bool:
 def decode_at_any_depth(
     decoder: msgspec.json.Decoder[T], data: bytes | bytearray | msgspec.Raw
 ) -> T:
-    """Anyone who can write an object can nest its `managedFields` deeper than Python recurses."""
+    """Decodes JSON, however deeply it is nested.
+
+    Anyone who can write an object can nest its `managedFields` deeper than Python recurses.
+    """
     try:
         return decoder.decode(data)
     except RecursionError:

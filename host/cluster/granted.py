@@ -15,7 +15,7 @@ Objects = tuple[dict[str, Any], ...]
 
 
 class Granted:
-    """It holds all the objects, or else a `fault`. One thread may change it while another reads."""
+    """All the objects of one grant, or else a `fault`. Threads may share an instance."""
 
     def __init__(self, grant: Grant, fault: str = "") -> None:
         self.grant, self.fault = grant, fault

@@ -97,7 +97,10 @@ class Grant(ObjectGrant, frozen=True, kw_only=True):
     excluded: tuple[str, ...] = ()
 
     def shows(self, namespace: str, name: str) -> bool:
-        """An object that is in no namespace is shown, unless it is a namespace itself."""
+        """Says whether the grant covers an object.
+
+        An object that is in no namespace is shown, unless it is a namespace itself.
+        """
         if self.resource_name == "namespaces":
             namespace = name
         if namespace and self.included:

@@ -752,7 +752,7 @@ class PodMetrics(ApiObject, frozen=True):
 
 
 class StrategyResource(ApiObject, frozen=True):
-    """Its spec is checked when it runs, so that a bad one spoils nothing else."""
+    """A DeschedulerStrategy. The spec is checked only at a run, so a bad one spoils no other."""
 
     KIND, API_VERSION = "DeschedulerStrategy", "descheduler-host.io/v1alpha1"
     PLURAL, OPTIONAL = "deschedulerstrategies", True
@@ -769,7 +769,7 @@ class TeamStatus(Part, frozen=True):
 
 
 class TeamStrategy(ApiObject, frozen=True):
-    """Only the size of its spec is checked here. The rest is checked when it runs."""
+    """A team's strategy. Decoding checks the spec's size, and a run checks the rest."""
 
     KIND, API_VERSION = "TeamStrategy", "descheduler-host.io/v1alpha1"
     PLURAL, OPTIONAL = "teamstrategies", True

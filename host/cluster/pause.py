@@ -35,7 +35,10 @@ class Pause(Record, frozen=True, kw_only=True):
 
 
 def pause_in(metadata: Mapping[str, Any]) -> Pause | None:
-    """Any value pauses. The API server itself records who wrote it, so that is never stale."""
+    """Reads the pause from the ledger's annotation.
+
+    Any value pauses. The API server itself records who wrote it, so that is never stale.
+    """
     if (reason := (metadata.get("annotations") or {}).get(PAUSED)) is None:
         return None
     managers = (

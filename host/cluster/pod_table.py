@@ -23,8 +23,10 @@ _UID = attrgetter("view.uid")
 
 @dataclass(frozen=True)
 class PodTable:
-    """It never changes. Pods are everywhere in the order of their names, and classes in that of
-    their first pods, so the order in which they came never matters."""
+    """An immutable index of the pods.
+
+    Pods are sorted by name and classes by their first pod, so the order of arrival never matters.
+    """
 
     by_key: Mapping[Key, PodRecord] = field(default_factory=dict)
     by_uid: dict[str, PodRecord] = field(default_factory=dict)
@@ -35,7 +37,7 @@ class PodTable:
     requested: Mapping[str, Resources] = field(default_factory=dict)
 
     def updated(self, changes: Mapping[Key, PodRecord | None]) -> "PodTable":
-        """Only the classes and nodes of these pods are worked out again. None removes a pod."""
+        """Returns a table with these changes, redoing only what they touch. None removes a pod."""
         known = self.by_key
         changes = {key: record for key, record in changes.items() if known.get(key) != record}
         if not changes:

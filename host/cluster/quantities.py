@@ -49,7 +49,10 @@ def rounded_up(exact: Mapping[str, int]) -> dict[str, int]:
 
 
 def capped(sums: Mapping[str, int]) -> dict[str, int]:
-    """A webhook that counts in 64 bits could not decode a request with a larger sum."""
+    """Limits each sum to what 64 bits hold.
+
+    A webhook that counts in 64 bits could not decode a request with a larger sum.
+    """
     return {resource: min(amount, LARGEST) for resource, amount in sums.items()}
 
 

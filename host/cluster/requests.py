@@ -40,10 +40,12 @@ def held_requests(
     of_pod: tuple[Quantities, ...],
     infeasible: bool,
 ) -> dict[str, int] | None:
-    """Until a resize is done, the scheduler counts the larger of the old and the new size.
+    """Returns the room that a pod holds during a resize, if there is one.
 
-    A new size that the node can never give does not count. `of_pod` are the sizes that the
-    pod's own status gives. None if nothing differs.
+    Until a resize is done, the scheduler counts the larger of the old and the new size.
+
+    A new size that the node can never give does not count. `of_pod` are the sizes that the pod's
+    own status gives. None if nothing differs.
     """
     running = {status.name: status for status in statuses if status.resources}
 

@@ -106,7 +106,10 @@ class Snapshot:
         return Census(self.table.by_class, self.namespace_labels)
 
     def with_pods(self, changed: Iterable[PodRecord], gone: Iterable[Pod] = ()) -> "Snapshot":
-        """A changed pod takes the place of any that has its name."""
+        """Returns a snapshot with these pods changed or gone.
+
+        A changed pod takes the place of any that has its name.
+        """
         classifier = Classifier()
         changes: dict[Key, PodRecord | None] = {(pod.namespace, pod.name): None for pod in gone}
         changes |= {(r.view.namespace, r.view.name): classified(r, classifier) for r in changed}

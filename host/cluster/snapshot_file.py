@@ -144,7 +144,10 @@ class _Reader:
             self._read_yaml()
 
     def read_bundle(self, name: str, files: Iterable[tuple[str, bytes]]) -> None:
-        """A support bundle also holds its tool's own files. A damaged file is still an error."""
+        """Reads the API objects among the files of a folder or an archive.
+
+        A support bundle also holds its tool's own files. A damaged file is still an error.
+        """
         self._in_bundle = True
         for file in files:
             self.read(*file)

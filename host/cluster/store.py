@@ -102,7 +102,7 @@ class Store:
             raise
 
     def _note(self, kind: Kind, key: Key | None) -> None:
-        """With no key, all objects of the kind have changed."""
+        """Records that an object has changed or, with no key, that its whole kind has."""
         if kind is objects.Pod and self._changed_pods is not None:
             if (
                 key is None

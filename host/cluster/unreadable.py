@@ -23,8 +23,10 @@ class Placeholder(NamedTuple):
 
 
 def set_aside_unreadable(items: Records) -> tuple[tuple[str, ...], dict[str, str]]:
-    """Changes `items`. Returns a warning for each object that cannot be read, and by namespace the
-    fault for which all its pods must be protected.
+    """Deals with the unreadable objects in `items`, in place.
+
+    The result has a warning for each of them and, by namespace, the fault for which all pods there
+    must be protected.
 
     A namespaced object of any other kind may be a budget, an owner or a claim of any pod in its
     namespace. Whatever needs an object that is left out already refuses when it is missing.

@@ -48,7 +48,7 @@ class VolumeReach:
         return tuple(dict.fromkeys(found))
 
     def _of_unbound(self, name: str, claim: ClaimRecord) -> list[NodeSelector]:
-        """Only a class that waits for the first pod lets the scheduler place one."""
+        """Says where an unbound claim can bind: nowhere, unless its class waits for a pod."""
         if claim.storage_class_name and StorageClass in self._snapshot.unread:
             raise _unknown(name, self._snapshot.why_missing(StorageClass))
         found = self._classes.get(claim.storage_class_name)

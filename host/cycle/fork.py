@@ -87,7 +87,10 @@ class Fork:
         self.lost[self.workloads.of(pod)] += 1
 
     def queue(self, record: PodRecord, target: str | None) -> Undo:
-        """A group's member that has yet to begin keeps its room, and gets room on its target."""
+        """Applies a move that has to wait its turn.
+
+        A group's member that has yet to begin keeps its room, and gets room on its target.
+        """
         pod = record.view
         self._queued[pod.uid] = pod
         restore = self._reserve(record, target) if self.predicts else lambda: None

@@ -107,7 +107,10 @@ def is_ready(pod: Pod) -> bool:
 
 
 def is_available(pod: Pod, ready_nodes: Container[str]) -> bool:
-    """A pod's status outlives its node, since only that node's kubelet would correct it at once."""
+    """Says whether the pod is Ready on a node that is ready.
+
+    A pod's status outlives its node, since only that node's kubelet would correct it at once.
+    """
     return is_ready(pod) and pod.node in ready_nodes
 
 

@@ -57,7 +57,7 @@ class PastDecisions:
                 self._ended(record.eviction, failure, evicted=False)
 
     def _decided(self, entry: Eviction, refused: Refused | None) -> None:
-        """Only the latest decision on each pod is kept."""
+        """Records a decision in place of any earlier one on the same pod."""
         kept, code = self._kept(entry.profile, entry.strategy), refused and refused.code
         stray = code in (Code.NOT_OFFERED, Code.DUPLICATE)
         if kept is None or (stray and (entry.uid in kept.moves or entry.uid in kept.refusals)):

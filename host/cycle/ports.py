@@ -75,8 +75,11 @@ ReadObjects = Callable[[Grant], Objects]
 
 
 class Present(Protocol):
-    """The cluster as it is now. Each method takes what the snapshot holds, and gives that back
-    if it knows no better. Each raises ClusterError."""
+    """The cluster as it is now.
+
+    Each method takes what the snapshot holds, and gives that back if it knows no better. Each
+    raises ClusterError.
+    """
 
     def pod(self, known: PodRecord) -> PodRecord | None:
         """The pod that has its name now."""
@@ -102,7 +105,7 @@ class Server(Protocol):
         """The pod that has its name now."""
 
     def replicas(self, known: Sequence[Pod]) -> list[PodRecord]:
-        """All pods that have the controller of these now."""
+        """Returns all pods that now have the same controller as these."""
 
 
 class Effects(Protocol):

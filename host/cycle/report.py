@@ -259,7 +259,7 @@ class StrategyRun(Record, frozen=True, kw_only=True):
 
 
 class Report(Struct, kw_only=True, rename="camel"):
-    """In a dry run, `evictions` are those that would have been made."""
+    """What one cycle did or, in a dry run, would have done."""
 
     now: datetime
     """The time of the cycle."""

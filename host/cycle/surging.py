@@ -127,7 +127,10 @@ def _why_volumes_cannot(record: PodRecord, snapshot: Snapshot) -> str | None:
 
 
 def why_no_quota(record: PodRecord, snapshot: Snapshot, starting: Sequence[Pod]) -> str | None:
-    """`starting` are the other pods whose replacements no quota shows yet."""
+    """Names a quota that has no room for the pod's replacement.
+
+    `starting` are the other pods whose replacements no quota shows yet.
+    """
     pod = record.view
     # Kubernetes names the claim of an ephemeral volume after its pod, and makes one for each pod.
     keys = ((pod.namespace, f"{pod.name}-{v.name}") for v in record.volumes if v.ephemeral)

@@ -112,7 +112,7 @@ class TeamViews:
         }
 
     def selection_of(self, step: Step) -> Selection:
-        """It leaves out the pods that another strategy of the team has moved meanwhile."""
+        """Narrows the selection to the team's pods that no other strategy has moved meanwhile."""
         leaving = self._selection.model.leaving
         uids = (record.view.uid for record in self._records[namespace_of(step)])
         return self._selection.narrowed([uid for uid in uids if uid not in leaving])

@@ -76,7 +76,7 @@ def _show_drain(scene: Scene) -> None:
 
 
 def _show_plan(report: Report, snapshot: Snapshot) -> None:
-    """It leaves most of the plan's tables out, to keep the demo short."""
+    """Prints the plan without most of its tables, to keep the demo short."""
     _show_command("plan --policy-config-file host/demo/policy.yaml  # shortened")
     screen, review = Screen(), Review(report, snapshot)
     for line in review.headline():

@@ -54,7 +54,10 @@ class _Builder:
         self._recursive: dict[tuple[type, bool], str] = {}
 
     def of(self, kind: inspect.Type, *, conformed: bool) -> Schema:
-        """Where the type is conformed, the caller decides what becomes of null."""
+        """Returns the schema of a type.
+
+        Where the type is conformed, the caller decides what becomes of null.
+        """
         if conformed:
             kind = unwrap(kind)[0]
         if isinstance(kind, inspect.Metadata):

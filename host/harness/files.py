@@ -15,7 +15,10 @@ _ENDINGS = (".yaml", ".yml", ".json", ".gz")
 
 
 def file_checks(subject: Subject, paths: Iterable[str]) -> Iterator[Check]:
-    """A folder of recordings holds every strategy's calls, so only the subject's are replayed."""
+    """Yields a check for each case file and recording.
+
+    A folder of recordings holds every strategy's calls, so only the subject's are replayed.
+    """
     for path in paths:
         whole_folder, ran, others = Path(path).is_dir(), False, set()
         files = (

@@ -30,9 +30,10 @@ class _CallingEffects(DryEffects):
 
 
 def hand_over(scene: Scene) -> Report:
-    """Its ledger must be writable. Replacements are Ready at once, and the clock skips each wait.
+    """Runs cycles until the scene's handovers have ended. The scene's ledger must be writable.
 
-    The report's `evictions` are the pods that have gone.
+    Replacements are Ready at once, and the clock skips each wait. The report's `evictions` are the
+    pods that have gone.
     """
     scene = scene.with_ports(effects=_CallingEffects(scene.ports.caller))
     scoring = scene.policy.document.safety.scoring_by_scheduler

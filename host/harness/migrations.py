@@ -68,7 +68,10 @@ class _Trial:
             self.checks.append(Check(title, [] if got == expected else [fault]))
 
     def start(self, request: MigrationRequest) -> MigrationResponse | None:
-        """There is only this one request, so it has the unknown fields too."""
+        """Asks the webhook to start a replacement.
+
+        There is only this one request, so it has the unknown fields too.
+        """
         title = "a request with unknown fields gets a reply that follows the schema and uid"
         if (reply := self._call(title, request, extended=True)) is None:
             return None

@@ -29,7 +29,10 @@ def disclosed(webhook: Webhook, objects: Iterable[Object]) -> tuple[list[Pod], l
 
 
 def snapshot_of(objects: Iterable[Object], grants: Iterable[Grant] = ()) -> Snapshot:
-    """A test means every object, so one that the host would not read raises InputError."""
+    """Makes a snapshot of a test's objects.
+
+    A test means every object, so one that the host would not read raises InputError.
+    """
     store, gatherer = Store(), Gatherer(grants)
     for value in objects:
         metadata = value.get("metadata")

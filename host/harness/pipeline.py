@@ -48,7 +48,10 @@ class Host(Network):
         cause: Cause,
         waits: bool,
     ) -> Report:
-        """`post` takes over the calls of webhooks, and `ledger` is written. Raises InputError."""
+        """Runs one dry cycle of the real host on a test's objects.
+
+        `post` takes over the calls of webhooks, and `ledger` is written. Raises InputError.
+        """
         built = build_policy(Document("the test's policy", policy), Catalog(strategies), Path())
         snapshot = snapshot_of(objects, grants_needed(built))
         extent = Extent(cause_of=lambda profile, step: cause)

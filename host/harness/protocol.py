@@ -122,7 +122,7 @@ def _emptied(request: Request) -> Request:
 
 
 def with_unknown_fields(request: Request) -> Any:
-    """As a later host might send it, with a new field in every object that is not a map."""
+    """Returns the request as a later host might send it, with a new field in each object."""
     fields = {name: _extended(value) for name, value in msgspec.structs.asdict(request).items()}
     fields["capabilities"] = (*request.capabilities, "addedLater")
     later = msgspec.defstruct(

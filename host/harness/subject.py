@@ -168,7 +168,10 @@ def subject_for(
     name: str | None = None,
     webhook: Mapping[str, Any] | None = None,
 ) -> Iterator[Subject]:
-    """A function is served on loopback, so that it meets the same wire as in production."""
+    """Yields the function or URL under test as a webhook.
+
+    A function is served on loopback, so that it meets the same wire as in production.
+    """
     if not isinstance(target, str) and isinstance(target, Migration) != migration:
         raise TypeError("check_migration is for migration webhooks, and no other check is")
     if veto and ranker:

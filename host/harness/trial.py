@@ -31,7 +31,7 @@ class Trial:
 
     @property
     def decisions(self) -> dict[str, Decision]:
-        """By the pod's short name. Of several rounds, the last counts."""
+        """The latest decision on each pod, by the pod's short name."""
         names = {e.uid: short_name(e) for e in (*self.report.evictions, *self.report.refusals)}
         made = (d for reply in self.replies(StrategyResponse) for d in reply.evictions or ())
         return {names[d.pod_uid]: d for d in made if d.pod_uid in names}
@@ -54,7 +54,10 @@ def try_out(
     alter: Callable[[Any], Any] = lambda request: request,
     ledger: MemoryLedger | None = None,
 ) -> Trial:
-    """`alter` may change each request. A ledger carries state over. Raises InputError."""
+    """Runs the subject through the host, and records its calls.
+
+    `alter` may change each request. A ledger carries state over. Raises InputError.
+    """
     probe = Probe(subject, alter)
     report = subject.run(setting, probe.post, ledger or MemoryLedger())
     errors = [notice.message for notice in report.errors]

@@ -63,7 +63,10 @@ class Answer:
         return next((cause.message for cause in causes if cause.reason == reason), None)
 
     def mentions(self, *phrases: str) -> bool:
-        """Quoted names do not count: a pod may be called anything."""
+        """Says whether the server's message contains one of the phrases.
+
+        Quoted names do not count: a pod may be called anything.
+        """
         words = re.sub(r'"[^"]*"', '""', self.message.lower())
         return any(phrase in words for phrase in phrases)
 

@@ -88,7 +88,10 @@ class ApiEffects:
         return None if is_harmless(action) else self.halted()
 
     def send(self, action: Action) -> Result:
-        """A request that was sent is awaited even after a stop signal, so the report is true."""
+        """Performs the action.
+
+        A request that was sent is awaited even after a stop signal, so the report is true.
+        """
         try:
             self._check(action)
             match action:

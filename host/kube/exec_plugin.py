@@ -55,7 +55,10 @@ class ExecPlugin:
     authorities: Pem | None
 
     def run(self) -> Issued:
-        """Blocks. Raises ValueError, which never shows the plugin's output."""
+        """Runs the plugin for a credential.
+
+        Blocks. Raises ValueError, which never shows the plugin's output.
+        """
         try:
             if self.settings.api_version not in _VERSIONS:
                 raise ValueError(f"its apiVersion must be {' or '.join(_VERSIONS)}")

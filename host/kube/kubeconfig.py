@@ -93,7 +93,7 @@ class _Pairing(msgspec.Struct):
 
 
 class _Entry(msgspec.Struct):
-    """Only the entries in use are checked further, so that an odd one stops no other."""
+    """A named cluster, context or user. Only those in use are checked, so an odd one stops none."""
 
     name: str = ""
     cluster: Any = {}

@@ -49,7 +49,10 @@ class ConfigMapLedger:
             raise LedgerError(f"the ledger cannot be written: {error}") from None
 
     def confirm(self) -> None:
-        """A large ledger is slow to send, so only its version is read while that is unchanged."""
+        """Checks that no one else has written the ledger.
+
+        A large ledger is slow to send, so only its version is read while that is unchanged.
+        """
         try:
             is_unchanged = self._network.loop.run(self._is_unchanged())
         except (ClusterError, msgspec.DecodeError) as error:

@@ -38,7 +38,10 @@ class Source(NamedTuple):
         return cls(collection_path(kind, namespace), resource_name(kind), PAGE_SIZE, selectors)
 
     def headers(self, *, watch: bool) -> dict[str, str]:
-        """No other form is accepted, so a server that cannot leave the rest out sends nothing."""
+        """Returns the headers of a list or watch, which may ask for metadata alone.
+
+        No other form is accepted, so a server that cannot leave the rest out sends nothing.
+        """
         form = "PartialObjectMetadata" if watch else "PartialObjectMetadataList"
         accepted = f"application/json;as={form};g=meta.k8s.io;v=v1"
         return {"Accept": accepted} if self.only_metadata else {}

@@ -1,5 +1,8 @@
-"""Changing pods and nodes. Each patch is made from the object as it is now, and applies only if
-nobody has written it since, so that no one else's taint, gate or owner is lost."""
+"""Changing pods and nodes.
+
+Each patch is made from the object as it is now, and applies only if nobody has written the object
+since. So no one else's taint, gate or owner is lost.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -171,7 +174,10 @@ def _ungate(metadata: Json, spec: Json) -> Json | None:
 
 
 def _detach(change: Detach, metadata: Json) -> Json | None:
-    """With the Deployment as its controller, nothing else adopts the pod, and drains take it."""
+    """Returns the patch that takes a pod out of its ReplicaSet.
+
+    The Deployment becomes the controller, so nothing else adopts the pod and drains still take it.
+    """
     owners = metadata.get("ownerReferences", [])
     controller = next((owner for owner in owners if owner.get("controller")), None)
     template_hash = metadata.get("labels", {}).get(TEMPLATE_HASH)

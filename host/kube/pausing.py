@@ -16,7 +16,7 @@ MAX_MANAGER = 128
 
 
 class PauseSwitch:
-    """Its requests skip the throttle, and raise ClusterError."""
+    """Reads and sets the pause. The requests skip the throttle, and raise ClusterError."""
 
     def __init__(self, client: ApiClient, safety: Safety) -> None:
         if not safety.ledger:

@@ -46,7 +46,10 @@ async def write_statuses(
 
 
 async def write_status(client: ApiClient, resource: ApiObject, name: str, report: Report) -> None:
-    """`name` is the one that the report has for it. Raises ClusterError."""
+    """Writes the status of one resource from the report.
+
+    `name` is the one that the report has for it. Raises ClusterError.
+    """
     ran, kind = resource.metadata, type(resource)
     path = f"{collection_path(kind, ran.namespace)}/{ran.name}/status"
     action = f"patch {resource_name(kind)}/status"

@@ -20,7 +20,7 @@ class VersionReader:
         self._client, self._version, self._read_at = client, "", float("-inf")
 
     async def read(self) -> str:
-        """Such as v1.34.3, or empty if it cannot be read."""
+        """Returns the server's version, such as v1.34.3, or an empty string if it is unreadable."""
         if time.monotonic() - self._read_at > TRUSTED_SECONDS:
             try:
                 body = await self._client.call("GET", "/version", "get /version")

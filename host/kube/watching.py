@@ -198,8 +198,11 @@ class Reflector(Watch):
         changed: Callable[[Any, Any], None] | None,
         label: str = "",
     ) -> None:
-        """`changed` gets the old and new object, or None for one. With a `label`, only objects that
-        have it are kept, and those of the first list count as changes."""
+        """`changed` gets the old and the new object, either of which may be None.
+
+        With a `label`, only the objects that have it are kept, and the first list counts as
+        changes.
+        """
         super().__init__(client, Source.of(kind, label))
         self._kind, self._store, self._changed, self._label = kind, store, changed, label
 

@@ -56,5 +56,5 @@ class WriteQueue(Generic[T]):
 
 
 def lasting_cause(error: ClusterError) -> str:
-    """Without the server's own words, which differ from one object to the next."""
+    """Describes the error without the server's own words, which differ from object to object."""
     return str(error).partition(" (")[0] if isinstance(error, ApiError) else str(error)

@@ -15,7 +15,7 @@ class TooLargeError(Exception):
 async def new_session(
     most_connections: int = 100, *, decompress: bool = True
 ) -> aiohttp.ClientSession:
-    """No cookies, no proxy from the environment, and no timeout but the caller's."""
+    """Opens a session with no cookies, no proxy from the environment, and no default timeout."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(ttl_dns_cache=5, limit=most_connections),
         auto_decompress=decompress,

@@ -47,7 +47,7 @@ class Network:
         return session
 
     def at_exit(self, close: Callable[[], Coroutine[Any, Any, object]]) -> None:
-        """These run on the loop, the last one first."""
+        """Registers a function to run on the loop at exit. The last one registered runs first."""
         loop = self.loop
         self._cleanup.callback(lambda: loop.run(close()))
 

@@ -35,7 +35,7 @@ _PLANNED = {
 
 
 class DrainDisplay(ExitStack):
-    """With JSON, only the context goes to standard error, and only the result to the output."""
+    """Shows a drain's progress. With JSON, it prints only the context and the result."""
 
     def __init__(self, output: str) -> None:
         super().__init__()

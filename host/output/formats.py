@@ -11,7 +11,7 @@ from host.runs.comparison import Spared
 
 
 def as_json(value: object) -> str:
-    """ASCII only, so that no name or reason can act on a terminal."""
+    """Encodes the value in ASCII, so that no name or reason can act on a terminal."""
     return json.dumps(msgspec.to_builtins(value), indent=2)
 
 

@@ -106,7 +106,10 @@ class Review:
         return Section("Workloads that would move", "cyan", ("Workload", "Pods", "How"), rows)
 
     def moves(self) -> Section:
-        """A node's pods stand together, and nodes are in the order of their first move."""
+        """Builds the table of moves.
+
+        A node's pods stand together, and nodes are in the order of their first move.
+        """
         turns = {name: at for at, name in enumerate(dict.fromkeys(m.node for m in self._moves))}
         rows = [
             (m.label, m.node, self._destination(m), _how(m), m.strategy, m.reason)

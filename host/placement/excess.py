@@ -6,7 +6,10 @@ from webhook_sdk.views import Resources
 
 
 def first_excess(load: Resources, size: Resources, percentages: Mapping[str, float]) -> str | None:
-    """Such as `cpu 90%, over 60%`. A resource that the node does not have has no percentage."""
+    """Describes the first resource that is over its percentage, as in `cpu 90%, over 60%`.
+
+    A resource that the node does not have is passed over.
+    """
     for resource, most in percentages.items():
         if load.get(resource) is not None and size.get(resource):
             percent = load[resource] * 100 / size[resource]

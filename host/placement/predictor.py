@@ -220,7 +220,10 @@ class Predictor:
         return BestNodes(tuple(self._table.names[chosen].tolist()))
 
     def leave(self, record: PodRecord) -> None:
-        """A StatefulSet waits for the old pod to be gone. Other controllers replace it at once."""
+        """Takes the pod off its node, as an eviction would.
+
+        A StatefulSet waits for the old pod to be gone. Other controllers replace it at once.
+        """
         if (resident := self._resident(record)).position == NOWHERE:
             return
         owner = controller_of(record.view.owners)

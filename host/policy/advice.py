@@ -31,7 +31,10 @@ _Tests = tuple[Requirement, ...]
 def advise(
     written: Any, document: PolicyDocument, profiles: Sequence[Profile]
 ) -> Iterator[Problem]:
-    """`written` is the plain value, which still tells an empty list from an absent one."""
+    """Yields warnings about a policy that is valid.
+
+    `written` is the plain value, which still tells an empty list from an absent one.
+    """
     yield from impossible_names(document.webhooks, ("webhooks",))
     yield from _idle_webhooks(document, profiles)
     yield from _open_windows(written, document.safety.windows)

@@ -127,7 +127,7 @@ def _problems(errors: Iterator[ValidationError]) -> list[Problem]:
 
 
 def _explained(error: ValidationError) -> Iterator[Problem]:
-    """In the words of the policy's other errors, and at the key that is to blame."""
+    """Rewords a schema error like the policy's other errors, at the key that is to blame."""
     path: KeyPath = tuple(error.absolute_path)
     schema: Any = error.schema
     value: Any = error.instance

@@ -86,7 +86,7 @@ def convert_policy(path: str, catalog: Catalog) -> tuple[str, list[str]]:
 
 
 def yaml_text(value: Any, *, compact: bool = False) -> str:
-    """With `compact`, each innermost map or list is on one line."""
+    """Writes the value as YAML. With `compact`, each innermost map or list is on one line."""
     style = None if compact else False
     return yaml.dump(
         value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=style

@@ -77,7 +77,7 @@ class Step:
         return self.target is move_requested_pods
 
     def label_in(self, profile: "Profile") -> str:
-        """Its name in the ledger."""
+        """Returns the name under which the ledger knows this step."""
         return f"{profile.name}/{self.name}"
 
 
@@ -130,7 +130,10 @@ class Policy:
         return checks or asks or bool(self.migrations) or self.document.moves.any_power
 
     def may_close_nodes(self, step: Step) -> bool:
-        """Code that runs inside the host is trusted, as it holds the host's credentials anyway."""
+        """Says whether the step's replies may close nodes.
+
+        Code that runs inside the host is trusted, as it holds the host's credentials anyway.
+        """
         target = step.target
         trusted = target in PACKING.values() if step.is_built_in else isinstance(target, Strategy)
         return self.document.moves.close_nodes and (

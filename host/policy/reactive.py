@@ -26,7 +26,7 @@ _DEFAULTS: dict[str, tuple[NodeEvent, ...]] = {
 
 
 class Reactive(Args, frozen=True, kw_only=True):
-    """Only the service reacts. All such runs between two ticks share one set of cycle limits."""
+    """Makes the service run when nodes change. Runs between two ticks share one cycle's limits."""
 
     enabled: bool = False
     """Whether to react at all."""

@@ -64,11 +64,16 @@ class TeamSpec(Args, frozen=True, kw_only=True):
 
 
 def is_team(strategy: str) -> bool:
-    """A TeamStrategy is named `namespace/name`, and no other strategy has a slash in its name."""
+    """Says whether the name is a TeamStrategy's.
+
+    A TeamStrategy is named `namespace/name`, and no other strategy has a slash in its name.
+    """
     return "/" in strategy
 
 
 def account_of(strategy: str) -> str:
-    """The name under which limits and metrics count a strategy. A team has one for all of its own,
-    so that more objects gain it nothing."""
+    """Returns the name under which limits and metrics count a strategy.
+
+    All of a team's strategies share one name, so that more objects gain the team nothing.
+    """
     return f"{strategy.partition('/')[0]}/*" if is_team(strategy) else strategy

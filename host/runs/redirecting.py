@@ -39,7 +39,7 @@ def _at_url(webhook: Webhook, url: str) -> Webhook:
 
 
 def with_webhooks(scene: Scene, webhooks: Mapping[str, Webhook]) -> Scene:
-    """They replace the registrations of the same names, and each report of the scene says so."""
+    """Replaces the registrations of the same names, and has each report of the scene say so."""
     if not webhooks:
         return scene
     enabled: set[str] = set()
@@ -64,8 +64,10 @@ def with_webhooks(scene: Scene, webhooks: Mapping[str, Webhook]) -> Scene:
 
 
 def with_teams_redirected(scene: Scene, urls: Mapping[str, str], skipped: Collection[str]) -> Scene:
-    """A laptop can seldom reach pods. So a TeamStrategy can be given a URL or be left out, and
-    skipping ALL_TEAMS leaves out all that have no URL. Raises InputError."""
+    """Gives TeamStrategies another URL or leaves them out, since a laptop can seldom reach pods.
+
+    Skipping ALL_TEAMS leaves out all that have no URL. Raises InputError.
+    """
     if not (profile := scene.policy.teams_profile):
         return scene
     urls = {name: url for name, url in urls.items() if is_team(name)}

@@ -163,7 +163,10 @@ class _CycleLog:
         )
 
     def conclude(self, total: Report, snapshot: Snapshot) -> Simulation:
-        """A workload loops if its replacements are still evicted, or only a cooldown stops that."""
+        """Sums a simulation up.
+
+        A workload loops if its replacements are still evicted, or only a cooldown stops that.
+        """
         last = self._cycles[-1]
         looping = {
             w for w, numbers in self._repeats.items() if numbers[1:] and numbers[-1] == last.number

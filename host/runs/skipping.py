@@ -29,7 +29,10 @@ def check_registered(flag: str, names: Iterable[str], policies: Iterable[Policy]
 
 
 def without_webhooks(scene: Scene, names: Collection[str]) -> Scene:
-    """Each report of the new scene says what was left out."""
+    """Returns the scene without the named webhooks.
+
+    Each report of the new scene says what was left out.
+    """
     skipped = {hook.name for hook in scene.policy.document.webhooks if hook.name in names}
     notices = tuple(
         Notice(

@@ -87,10 +87,9 @@ class HeldEvictions:
         return [a for a in asked if a.verdict in ("Undecided", "Held") and a.last_call > since]
 
     def cause(self) -> Cause | None:
-        """Returns the cause for the guard's strategy, with the pods in the order of their first
-        call.
+        """Returns the cause for the guard's strategy. Any thread may call this.
 
-        Any thread may call this.
+        The pods are in the order in which their evictions were first asked for.
         """
         if not (pods := [asked.pod for asked in self.held()]):
             return None

@@ -130,7 +130,10 @@ class Metrics:
         self.note_change()
 
     def count_run(self, result: Report | str, *, every_strategy: bool) -> None:
-        """An error that names no strategy, such as a ledger that cannot be used, stops them all."""
+        """Counts a run by its result.
+
+        An error that names no strategy, such as a ledger that cannot be used, stops them all.
+        """
         if isinstance(result, str) or any(not error.strategy for error in result.errors):
             self._runs.labels("failure").inc()
         elif any(not is_team(error.strategy) for error in result.errors):

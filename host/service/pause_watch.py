@@ -17,7 +17,7 @@ POLL_SECONDS = 1
 
 
 class PauseWatch:
-    """It polls, since a watch would send the whole ledger, or need another permission."""
+    """Polls for a pause. A watch would send the whole ledger, or need another permission."""
 
     def __init__(self, client: ApiClient, policies: PolicyFile) -> None:
         self._client, self._policies = client, policies

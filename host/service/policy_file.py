@@ -28,7 +28,7 @@ class _Version:
 
 
 class PolicyFile:
-    """It compares content, read by path, so it sees edits in place and swapped links alike."""
+    """Reloads the policy when the file's content changes, by an edit or by a swapped link."""
 
     def __init__(self, path: str, catalog: Catalog) -> None:
         self._path, self._catalog = path, catalog
@@ -82,7 +82,10 @@ class PolicyFile:
             done.set()
 
     def poll(self) -> None:
-        """Content counts once it has been seen twice: half a file could lack its limits."""
+        """Reloads the policy if the file has changed.
+
+        Content counts once it has been seen twice: half a file could lack its limits.
+        """
         content, previous = self._content(), self._seen
         self._seen = content
         if content != previous or content == self._loaded:

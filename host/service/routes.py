@@ -25,7 +25,7 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class Parameter(NamedTuple):
-    """It is in the path if the path names it, and otherwise an optional part of the query."""
+    """A route's parameter: a part of the path if the path names it, or else an optional query."""
 
     name: str
     type: type

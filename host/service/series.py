@@ -29,7 +29,7 @@ class BoundedCounter(Collector):
                 del self._counts[next(iter(self._counts))]
 
     def render(self) -> bytes:
-        """Its thousands of series change only with a cycle, so scrapes in between share a text."""
+        """Returns the series as text, which is reused until a cycle changes a count."""
         with self._lock:
             counts = self._counts.copy()
         if counts != self._rendered[0]:

@@ -8,7 +8,10 @@ from webhook_sdk import Decision, Pod, StrategyRequest, evict, strategy
 
 
 def leave_node(pod: Pod, reason: str) -> Decision:
-    """Nothing replaces a pod that has finished or has no controller, so it needs no place."""
+    """Decides that the pod leaves its node.
+
+    Nothing replaces a pod that has finished or has no controller, so it needs no place.
+    """
     is_replaced = pod.active and any(owner.controller for owner in pod.owners)
     return evict(pod, reason, intent="Move" if is_replaced else "Remove")
 

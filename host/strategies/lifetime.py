@@ -103,7 +103,7 @@ def pod_lifetime(request: StrategyRequest, args: PodLifeTimeArgs) -> Iterator[De
 
 
 def _findings(pod: Pod, args: PodLifeTimeArgs, now: datetime) -> Iterator[str | None]:
-    """For each criterion that is set, how the pod meets it, or None."""
+    """Yields, for each criterion that is set, how the pod meets it, or None."""
     init = args.including_init_containers
     if (limit := args.max_pod_life_time_seconds) is not None:
         age = seconds_since(pod.created_at, now)

@@ -222,7 +222,7 @@ def _bounds(
 def _why_mean_is_too_low(
     loads: Sequence[Load], low: Mapping[str, Fraction], args: LowNodeUtilizationArgs
 ) -> str | None:
-    """Only a node that uses none of a resource meets a low bound that has fallen to zero."""
+    """Explains a low bound that has fallen to zero, which only an unused node can meet."""
     for name in (name for name in low if args.use_deviation_thresholds and not low[name]):
         if mean := _mean_percent([load for load in loads if name in load.capacity], name):
             return (

@@ -83,7 +83,10 @@ def by_node(pods: Iterable[Pod]) -> dict[str, list[Pod]]:
 
 
 def cost_of(pod: Pod) -> float:
-    """All pods cost the same without a ranker, so that sorting by this keeps their order."""
+    """Returns the cost that the rankers gave the pod.
+
+    All pods cost the same without a ranker, so that sorting by this keeps their order.
+    """
     return pod.cost or 0
 
 

@@ -16,7 +16,7 @@ MOVE_TO = "descheduler-host.io/move-to"
     annotations=[MOVE_TO],
 )
 def move_requested_pods(request: StrategyRequest, args: Scope) -> Iterator[Decision | Summary]:
-    """It names protected pods too, so that whoever asked is told why they stay."""
+    """Moves each annotated pod. It names protected ones too, so the asker learns why they stay."""
     pods = (*request.candidates, *request.other_pods)
     asking = args.within(p for p in pods if p.annotations and p.active and not p.terminating)
     moves = [(pod, pod.annotations[MOVE_TO].strip()) for pod in asking]

@@ -101,7 +101,9 @@ class Load:
 def node_loads(
     request: StrategyRequest, configured: Collection[str], *, measured: bool = False
 ) -> Iterator[Load]:
-    """A node with no sample, which the host has already reported, is left out.
+    """Yields the load of each node.
+
+    A node with no sample, which the host has already reported, is left out.
 
     So are terminating pods, the resources that a node does not have, and a node that has none of
     the configured ones.

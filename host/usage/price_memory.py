@@ -17,7 +17,7 @@ class _Answer(NamedTuple):
 
 
 class PriceMemory:
-    """It keeps a failure too, so that a server that hangs delays few cycles."""
+    """Remembers the last answer on prices, or its failure, so a hung server delays few cycles."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

@@ -51,7 +51,10 @@ class _Answer(msgspec.Struct):
 async def node_samples(
     session: aiohttp.ClientSession, url: str, query: str, token: str | None
 ) -> Usage:
-    """Each sample is the load of the node in its `instance` label. Raises StrategyError."""
+    """Runs a query for the usage of nodes.
+
+    Each sample is the load of the node in its `instance` label. Raises StrategyError.
+    """
     return await _query(session, url, query, token, _loads, TIMEOUT_SECONDS)
 
 

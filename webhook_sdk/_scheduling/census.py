@@ -64,7 +64,7 @@ class Census:
 
     @_remembered
     def avoided_by(self, kind: PodClass) -> list[Rule]:
-        """Its own required anti-affinity."""
+        """Returns the rules of the class's own required anti-affinity."""
         pod = kind.sample
         return [
             Rule(term.topology_key, None, self._selected_by([term], pod.namespace))
@@ -90,7 +90,7 @@ class Census:
 
     @_remembered
     def pulls_on(self, kind: PodClass) -> list[Rule]:
-        """Its own preferences about other pods, and theirs about it."""
+        """Returns the class's preferences about other pods, and theirs about the class."""
         pod = kind.sample
         own = (
             Rule(term.topology_key, weight, self._selected_by([term], pod.namespace))

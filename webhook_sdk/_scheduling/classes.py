@@ -79,7 +79,10 @@ class Classifier:
         self._last: tuple[object, PodClass] | None = None
 
     def class_of(self, pod: Pod, held: Resources | None = None, more: object = None) -> PodClass:
-        """`held` is its room during a resize. Pods that differ in `more` get other classes."""
+        """Returns the pod's class.
+
+        `held` is its room during a resize. Pods that differ in `more` get other classes.
+        """
         traits = _OF_POD(pod), held, more
         if self._last and self._last[0] == (traits, pod.containers):
             return self._last[1]
@@ -101,7 +104,10 @@ class Classifier:
 
 
 def peak_need(containers: Iterable[Container], resource: str, assumed: int = 0) -> int:
-    """An init container runs beside the sidecars that are listed before it."""
+    """Returns the most of a resource that the containers need at one time.
+
+    An init container runs beside the sidecars that are listed before it.
+    """
     apps = sidecars = peak = 0
     for container in containers:
         amount = container.requests.get(resource, assumed)

@@ -42,7 +42,10 @@ def passing(table: NodeTable, tests: Iterable[Test]) -> Mask:
 
 
 def describe_obstacles(among: Mask, tests: Iterable[Test]) -> str:
-    """Each node is counted under the first test that it fails."""
+    """Says how many nodes each obstacle rules out.
+
+    Each node is counted under the first test that it fails.
+    """
     left, counts = among.copy(), Counter[str]()
     for obstacle, nodes in tests:
         counts[obstacle] += int(np.count_nonzero(left & ~nodes))

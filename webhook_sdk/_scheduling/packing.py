@@ -38,10 +38,11 @@ class Packing:
         return found
 
     def tightest(self, kind: PodClass, among: Numbers) -> int:
-        """Room is wasted when one resource runs out long before the others.
+        """Picks the node on which the pod wastes the least room.
 
-        So the best node has them free in the pod's own proportions. Devices such as GPUs come in
-        few, whole pieces, so there the smallest gap is filled first.
+        Room is wasted when one resource runs out long before the others, so the best node has them
+        free in the pod's own proportions. Devices such as GPUs come in few, whole pieces, so there
+        the smallest gap is filled first.
         """
         # Indexing would give an array that is laid out by columns, and slow to sum.
         room = (self._free - self._reserved).take(among, axis=1) * self._weights

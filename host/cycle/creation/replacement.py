@@ -27,7 +27,10 @@ class Creation:
         return refused or self.not_accepted(record)
 
     def not_recreated(self, record: PodRecord, leaving: Collection[Pod]) -> Refused | None:
-        """`leaving` are the pods that were evicted before it, which the snapshot does not show."""
+        """Refuses a pod that its controller would not or could not replace.
+
+        `leaving` are the pods that were evicted before it, which the snapshot does not show.
+        """
         pod = record.view
         if (owner := controller_of(pod.owners)) is None:
             return _not_replaced(

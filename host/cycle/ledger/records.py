@@ -64,7 +64,7 @@ class MoveRecord(
 
     @property
     def stage(self) -> str:
-        """Its state, or the phase of its handover, as a report shows it."""
+        """The move's state or the phase of its handover, as a report shows it."""
         if self.handover is None or self.handover.phase == "Move":
             return self.state
         is_late = self.handover.phase == "Verify" and self.handover.stalled
@@ -106,7 +106,10 @@ class MoveRecord(
         return self.eviction.namespace, self.replacement
 
     def predates(self, pod: Pod) -> bool:
-        """A pod that is older than the move was not started for it, whatever a webhook says."""
+        """Says whether the pod was created before the move began.
+
+        A pod that is older than the move was not started for it, whatever a webhook says.
+        """
         created = pod.created_at.timestamp()
         return created >= self.newest_pod if self.owner else created > self.newest_pod
 

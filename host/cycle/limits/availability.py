@@ -33,7 +33,10 @@ class Availability:
         return self._judge(move, Counts(desired, desired, desired - stuck))
 
     def refusal_at_present(self, move: Move, present: Present) -> Refused | None:
-        """A replica that was created since the snapshot does not count as available yet."""
+        """Checks the limit again on the cluster as it is now.
+
+        A replica that was created since the snapshot does not count as available yet.
+        """
         if not self._concerns(move):
             return None
         known = self._workloads.pods(self._workloads.of(move.pod))

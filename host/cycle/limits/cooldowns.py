@@ -28,11 +28,11 @@ MAX_REMEMBERED = 5
 
 
 class Cooldowns:
-    """For one run of one strategy, which `label` names as `profile/strategy`.
+    """The cooldowns during one run of one strategy, which `label` names as `profile/strategy`.
 
-    Evictions achieved nothing if a replacement is back on the same node, cannot be scheduled, or
-    is chosen again: for a move by the first run that could choose it, and for a restart before it
-    has been Ready for as long as a first cooldown lasts.
+    Evictions achieved nothing if a replacement is back on the same node, cannot be scheduled, or is
+    chosen again: for a move by the first run that could choose it, and for a restart before it has
+    been Ready for as long as a first cooldown lasts.
     """
 
     def __init__(
@@ -76,7 +76,10 @@ class Cooldowns:
                 self._keep_bounded(workload)
 
     def refusal(self, move: Move) -> Refused | None:
-        """A cooldown that a budget caused ends as soon as the budget allows an eviction."""
+        """Refuses a move whose workload is cooling down.
+
+        A cooldown that a budget caused ends as soon as the budget allows an eviction.
+        """
         backoff = self._backoffs.get(self._prefix + self._workloads.of(move.pod))
         if backoff and move.pod.active and self._now < backoff.paused_until:
             message = f"left alone until {_time(backoff.paused_until)}: {backoff.cause}"

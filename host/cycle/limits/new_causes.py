@@ -14,7 +14,10 @@ _NAME_DIGITS, _DIGEST_DIGITS = 6, 10
 
 
 def remember_nodes(content: Content, model: Fork) -> None:
-    """Where a replacement will land is not known, so all nodes are remembered until it is."""
+    """Records the state of the nodes, so that a later run can tell what has changed.
+
+    Where a replacement will land is not known, so all nodes are remembered until it is.
+    """
     if not any(map(_is_watching, content.backoffs.values())):
         content.nodes = UNSET
     elif not content.nodes:

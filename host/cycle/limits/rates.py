@@ -76,7 +76,10 @@ class Rates:
         return self.refusal(move) if shut else None
 
     def spend(self, move: Move) -> Undo:
-        """A move that is under way has its record in the ledger, and is counted in each cycle."""
+        """Counts the move against the rates.
+
+        A move that is under way has its record in the ledger, and is counted in each cycle.
+        """
         return self._count(self._entry(move, self._now_rounded_up()), stored=not move.under_way)
 
     def ended(self, record: MoveRecord) -> None:

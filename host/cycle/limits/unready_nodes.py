@@ -26,7 +26,10 @@ class UnreadyCount(NamedTuple):
 
 
 def count_unready(nodes: Iterable[Node], pods: Iterable[Pod], now: float) -> UnreadyCount:
-    """A node that is joining is not counted: it is new, and no workload has run on it yet."""
+    """Counts the nodes that are not ready.
+
+    A node that is joining is not counted: it is new, and no workload has run on it yet.
+    """
     readable = [n for n in nodes if not any(c.reason == UNREADABLE for c in n.conditions)]
     unready = [node for node in readable if not node.ready]
     since = now - JOINING_SECONDS

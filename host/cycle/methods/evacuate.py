@@ -91,7 +91,7 @@ def _follow(record: EvacuateRecord, facts: Facts) -> Transition[MoveRecord]:
 
 
 def _waiting(record: EvacuateRecord) -> Transition[MoveRecord]:
-    """Only a group or a handover has anything to do once the pod has gone."""
+    """Keeps the move open. The pod's departure starts a run only for a group or a handover."""
     awaited = Awaited(
         subjects={record.eviction.uid} if record.group_key or record.handover else set()
     )

@@ -55,7 +55,7 @@ def call(record: MoveRecord, facts: Facts) -> Next:
 
 
 def is_done(result: Result) -> bool:
-    """A dry run asks no webhook, and goes on as if it were done."""
+    """Says whether the phase is over. A dry run asks no webhook, and goes on as if it were done."""
     if isinstance(result.reply, HandoverResponse):
         return result.reply.done
     return not result.refused and not result.error

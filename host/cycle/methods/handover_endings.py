@@ -15,7 +15,10 @@ AWAITED_ABORTS = 3
 
 
 def awaiting_landing(step: Next, record: MoveRecord, facts: Facts) -> Next:
-    """A plain eviction is over at once, but a handover holds a single run up until it ends."""
+    """Makes the run wait for the replacement of an evicted pod.
+
+    A plain eviction is over at once, but a handover holds a single run up until it ends.
+    """
     is_news = any(isinstance(event, Moved) for event in step.events)
     waiting = Transition(step.record, None, step.wait_for, [_unverified(record)] * is_news)
     return after(step.events, waiting, for_replacement(record, facts, in_this_run=True))

@@ -118,8 +118,11 @@ class _Survey:
         self._movable = movable
 
     def search(self) -> list[Emptying]:
-        """The host may refuse a pod whose landing cannot be foreseen. Its node is planned last, so
-        that such a refusal costs no other node."""
+        """Returns the nodes to empty, with their moves.
+
+        The host may refuse a pod whose landing cannot be foreseen. Such a pod's node is planned
+        last, so that the refusal costs no other node.
+        """
         mover, found = self._mover, list[Emptying]()
         doubtful = {name for name, pods in self._movable.items() if any(p.landing for p in pods)}
         for is_doubtful in (False, True):

@@ -114,9 +114,9 @@ class Sources:
         return sorted(names, key=lambda name: (self._cost[name], -self.worth[name]))
 
     def assorted(self, names: Sequence[str]) -> Sequence[str]:
-        """With prices, the first node of each size, then the second, and so on.
+        """Reorders priced nodes into the first of each size, then the second, and so on.
 
-        Their order keeps alike nodes together, and swapping those for each other gains nothing.
+        The given order keeps alike nodes together, and swapping those for each other gains nothing.
         """
         if not self.is_priced:
             return names
@@ -145,8 +145,11 @@ class Sources:
         return math.fsum(self.worth[name] for name in names)
 
     def _most_saving(self, names: Sequence[str]) -> list[str]:
-        """The best order uses up CPU and memory together. Nodes come in few types, so no one weight
-        may do that. Its last nodes are therefore also chosen by CPU alone, and by memory alone."""
+        """Returns the order of nodes that saves the most within the free room.
+
+        The best order uses up CPU and memory together. Nodes come in few types, so no one weight
+        may do that. The last nodes are therefore also chosen by CPU alone, and by memory alone.
+        """
 
         def saving(order: Iterable[str]) -> float:
             return self._gain(self.within_free_room(order))

@@ -7,7 +7,7 @@ from webhook_sdk import Layout, Pod, StrategyRequest
 
 
 def gang_of(pod: Pod) -> str | None:
-    """Its gang, as `namespace/name`."""
+    """Returns the pod's gang as `namespace/name`."""
     return f"{pod.namespace}/{pod.gang.name}" if pod.gang else None
 
 

@@ -63,7 +63,10 @@ class Mover:
         self.tries, self._names_in = 0, target_names()
 
     def can_go(self, pod: Pod) -> bool:
-        """A pod moves only once, so one that has a new place stays there."""
+        """Says whether the pod may be moved.
+
+        A pod moves only once, so one that has a new place stays there.
+        """
         return pod.uid in self._movable and self.layout.node_of(pod) == pod.node
 
     def is_steered(self, pod: Pod) -> bool:
@@ -124,7 +127,7 @@ class Mover:
         return bool(node)
 
     def size(self, pod: Pod) -> tuple[int, float]:
-        """For comparing pods: its GPUs, then its shares of the largest node, added up."""
+        """Measures a pod by its GPUs, and then by the sum of its shares of the largest node."""
         if pod.uid not in self._sizes:
             shares = (amount / self._largest.get(name, 1) for name, amount in pod.requests.items())
             self._sizes[pod.uid] = gpus(pod.requests), sum(sorted(shares))

@@ -23,7 +23,7 @@ class Sites:
         self._prices.clear()
 
     def cheapest(self, pods: Sequence[Pod]) -> list[str]:
-        """For each pod, another node that is likely to be cleared for it."""
+        """Picks a different node for each pod, which is likely to be cleared for that pod."""
         found: dict[str, None] = {}
         for pod in pods:
             allowed = self._layout.allowed(pod)
@@ -102,7 +102,10 @@ class Sites:
         return self._prices[kind]
 
     def _price(self, name: str, moving: Sequence[Pod]) -> _Price:
-        """Of equal nodes the fullest goes first, since a smaller pod may need less of the rest."""
+        """Ranks the clearing of a node.
+
+        Of equal nodes the fullest goes first, since a smaller pod may need less of the rest.
+        """
         size = sum(self._mover.size(pod)[1] for pod in moving)
         return len(moving), sum(map(cost_of, moving)), -size, name
 
