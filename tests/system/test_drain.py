@@ -241,6 +241,26 @@ def test_a_pause_of_the_policy_that_it_is_given_stops_it(cluster, drain, cli):
     assert drain("n1", "--dry-run", *rules).status == 1
 
 
+def test_a_pause_stops_it_while_it_still_has_many_moves_to_begin(cluster, cli, tmp_path):
+    api, apps = cluster.api, [f"app{number}" for number in range(60)]
+    start_on(api, "n1", *(workload("Deployment", app, 1, cpu="10m") for app in apps))
+    cluster.kubelets.handles = lambda pod: not is_live(pod)
+    rules = "--policy-config-file", cli.file(plain_policy(safety={"ledger": "default/ledger"}))
+    slowly = "--client-connection-qps=5", "--client-connection-burst=1"
+    with (
+        Timeline(api, "/api/v1/pods") as timeline,
+        drain_process(cluster, tmp_path / "log", "n1", *rules, *slowly) as process,
+    ):
+        wait_until(lambda: marks(api), "the first surge")
+        cli("pause", *rules, "--kubeconfig", cluster.kubeconfig, "--reason", "an incident")
+        assert process.child.wait(120) == 1
+    assert "an incident" in process.output
+    surged = [app for app, counts in timeline.counts(is_live, app_of).items() if max(counts) > 1]
+    assert 0 < len(surged) < len(apps)
+    assert cluster.evicted() == []
+    await_no_marks(api)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

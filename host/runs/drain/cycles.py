@@ -9,7 +9,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from host.cluster.snapshot import Snapshot
-from host.cycle.events import Event
+from host.cycle.events import Event, Moved
 from host.cycle.ledger.records import MoveRecord
 from host.cycle.ledger.stores import CONFLICT
 from host.cycle.report import Code, Refused, Report
@@ -35,6 +35,9 @@ LONGEST_WAIT = 1
 RETRY_FOR_SECONDS = 30
 # After this long, the cache shows whether an eviction that went unanswered has taken place.
 DOUBT_SECONDS = 5
+# A cycle begins moves for at most this long. Only the next cycle finishes the moves that are ready,
+# sees a pause and shows progress.
+BEGINNING_SECONDS = 4
 
 
 class _StoppedEarlyError(Exception):
@@ -61,6 +64,7 @@ class Cycles:
         self._blockers: Mapping[str, Blocker] = {}
         self._warnings: list[str] = []
         self._deadline, self._ledger_worked_at = math.inf, time.monotonic()
+        self._cycle_ends_at = math.inf
 
     def run(self, blockers: Mapping[str, Blocker], deadline: float) -> DrainStatus:
         """Empties the nodes, which must be cordoned already, and returns the final status."""
@@ -103,7 +107,9 @@ class Cycles:
         nodes = () if self._uncordoned() else tuple(self._nodes)
         cause = Cause(kind="Trigger", nodes=nodes, data={"except": tally.left_alone()})
         extent = Extent(cause_of=lambda profile, step: cause, listen=self._note_event)
+        self._cycle_ends_at = math.inf
         scene = self._cluster.scene(policy, self._snapshot, extent=extent)
+        scene = scene.with_ports(must_yield=lambda: time.monotonic() > self._cycle_ends_at)
         result, fault = self._cluster.evicting_cycle(
             scene, lambda: self._why_too_late() or cache.why_stale(policy) or too_old(), cache
         )
@@ -116,6 +122,8 @@ class Cycles:
         return report
 
     def _note_event(self, event: Event) -> None:
+        if isinstance(event, Moved) and event.record.eviction.uid not in self._open_moves:
+            self._cycle_ends_at = min(self._cycle_ends_at, time.monotonic() + BEGINNING_SECONDS)
         self._tally.note(event)
         self._watcher.happened(event)
 
