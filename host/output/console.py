@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from host.output.sections import Section
 from host.text import printable
 
 MAX_ROWS = 1000
+_INDENT = "    "
 
 
 class Screen(Console):
@@ -67,7 +67,8 @@ class Screen(Console):
                 soft_wrap=True,
             )
             if number and (below := ": ".join(filter(None, line[beside:]))):
-                self.print(Padding(Text(below, "dim"), (0, 0, 0, 4), expand=False))
+                for part in Text(below).wrap(self, max(self.width - len(_INDENT), 1)):
+                    self.print(Text(_INDENT + part.plain.rstrip(), "dim"), soft_wrap=True)
         if total >= len(lines):
             self.say(f"... and {total - len(lines) + 1:,} more; -o json lists them all")
         self.print()

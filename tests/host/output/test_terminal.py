@@ -35,7 +35,8 @@ def test_at_80_columns_no_name_is_broken():
     lines = on_terminal("demo").splitlines()
     assert max(map(len, lines)) <= 80
     assert any(line.startswith("shop/worker-7b59d-2gcvs") for line in lines)
-    assert "    Spot: spot price 0.31 is above 0.2" in map(str.rstrip, lines)
+    assert "    Spot: spot price 0.31 is above 0.2" in lines
+    assert [line for line in lines if line.startswith("    ") and line.endswith(" ")] == []
 
 
 def test_long_work_shows_progress_on_a_terminal_only(cli, serve):
