@@ -1,5 +1,6 @@
 """The strategies behind the command `drain` and the guard. No profile of a policy names them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -18,17 +19,25 @@ def leave_node(pod: Pod, reason: str) -> Decision:
 
 @strategy("DrainNodes", include=["unreadyNodes"])
 def drain_nodes(request: StrategyRequest) -> Iterator[Decision]:
-    """Empties the nodes of the cause, but for the pods whose UIDs are in its `data.except`."""
+    """Empties the nodes of the cause, but for the pods whose UIDs are in its `data.except`.
+
+    By a controller's UID, `data.atOnce` says how many of its pods move at once. The default is one.
+    """
     nodes, excepted = set(request.cause.nodes), set(request.cause.data.get("except", ()))
     pods = [
         pod
         for pod in request.candidates
         if pod.node in nodes and pod.uid not in excepted and not belongs_to_node(pod)
     ]
-    # A workload's replicas take turns, so the one with the most decides how long the drain takes.
-    replicas = Counter(pod.owners for pod in pods)
-    for pod in sorted(pods, key=lambda pod: -replicas[pod.owners]):
+    replicas, at_once = Counter(map(_controller_uid, pods)), request.cause.data.get("atOnce", {})
+    # The workload with the most turns left decides how long the drain takes, so it goes first.
+    turns = {uid: math.ceil(count / at_once.get(uid, 1)) for uid, count in replicas.items() if uid}
+    for pod in sorted(pods, key=lambda pod: -turns.get(_controller_uid(pod), 0)):
         yield leave_node(pod, f"{pod.node} is being drained")
+
+
+def _controller_uid(pod: Pod) -> str:
+    return next((owner.uid for owner in pod.owners if owner.controller), "")
 
 
 @strategy("GuardDrains", include=["unreadyNodes"])

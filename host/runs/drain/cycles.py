@@ -14,6 +14,7 @@ from host.cycle.ledger.records import MoveRecord
 from host.cycle.ledger.stores import CONFLICT
 from host.cycle.report import Code, Refused, Report
 from host.cycle.run import Extent
+from host.cycle.surging import deployment_of
 from host.cycle.wakeup import Awaited, about_nodes
 from host.errors import ClusterError
 from host.kube.purging import remove_ledger
@@ -105,7 +106,8 @@ class Cycles:
         moves = self._open_moves.values()
         tally.observe(self._snapshot, (move for move in moves if move.stage == "Unverified"))
         nodes = () if self._uncordoned() else tuple(self._nodes)
-        cause = Cause(kind="Trigger", nodes=nodes, data={"except": tally.left_alone()})
+        data = {"except": tally.left_alone(), "atOnce": self._surges_at_once()}
+        cause = Cause(kind="Trigger", nodes=nodes, data=data)
         extent = Extent(cause_of=lambda profile, step: cause, listen=self._note_event)
         self._cycle_ends_at = math.inf
         scene = self._cluster.scene(policy, self._snapshot, extent=extent)
@@ -120,6 +122,12 @@ class Cycles:
         notices = (notice.message for notice in (*report.errors, *report.warnings))
         self._warnings = [*filter(None, [fault]), *notices]
         return report
+
+    def _surges_at_once(self) -> dict[str, int]:
+        """Returns the `maxSurge` of each Deployment that is left, by the UID of its ReplicaSet."""
+        samples = {record.kind.controller_uid: record.view for record in self._tally.pods}
+        found = {uid: deployment_of(pod, self._snapshot) for uid, pod in samples.items()}
+        return {uid: max(each[1].max_surge, 1) for uid, each in found.items() if uid and each}
 
     def _note_event(self, event: Event) -> None:
         if isinstance(event, Moved) and event.record.eviction.uid not in self._open_moves:
