@@ -53,12 +53,17 @@ class Kubelets:
         return [pod for pod in self.pods.values() if pod["spec"].get("nodeName") == node]
 
     async def run(self) -> None:
+        """Follows the pods, and resumes a watch that the API server ends for falling behind."""
         params = {"watch": "1", "timeoutSeconds": "86400"}
-        async with self._session.get("/api/v1/pods", params=params) as response:
-            async for line in response.content:
-                event = msgspec.json.decode(line)
-                self._note(event["object"], event["type"])
-        raise ConnectionError("the watch of the pods has ended")
+        while True:
+            async with self._session.get("/api/v1/pods", params=params) as response:
+                response.raise_for_status()
+                async for line in response.content:
+                    event = msgspec.json.decode(line)
+                    if event["type"] == "ERROR":
+                        raise ConnectionError(f"the watch of the pods failed: {event['object']}")
+                    self._note(event["object"], event["type"])
+                    params["resourceVersion"] = event["object"]["metadata"]["resourceVersion"]
 
     def _note(self, pod: Json, change: str) -> None:
         uid, ready = pod["metadata"]["uid"], self.ready[app := app_of(pod)]
