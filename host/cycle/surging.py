@@ -59,6 +59,12 @@ def deployment_of(pod: Pod, snapshot: Snapshot) -> tuple[Owner, ControllerRecord
     return (owner, found) if found and ours else None
 
 
+def max_surge_of(pod: Pod, snapshot: Snapshot) -> int:
+    """Returns the `maxSurge` of the pod's Deployment, or 1 if that is lower or there is none."""
+    deployment = deployment_of(pod, snapshot)
+    return max(deployment[1].max_surge, 1) if deployment else 1
+
+
 def why_cannot_surge(record: PodRecord, model: Fork) -> str | None:
     """Says why the pod cannot surge. Quotas and budgets depend on other moves, and come later."""
     if wish_of(record) == "false":

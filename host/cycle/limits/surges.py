@@ -9,7 +9,7 @@ from host.cycle.limits.disruption_budgets import DisruptionBudgets
 from host.cycle.limits.limit import nothing_to_undo
 from host.cycle.move import Move, Undo
 from host.cycle.report import Code, Refused
-from host.cycle.surging import deployment_of, why_cannot_surge, why_no_quota, wish_of
+from host.cycle.surging import max_surge_of, why_cannot_surge, why_no_quota, wish_of
 from webhook_sdk import Pod
 from webhook_sdk._scheduling.classes import PodClass
 
@@ -66,8 +66,7 @@ class Surges:
         return self._budgets.refusal_of_surge(record.view)
 
     def _most(self, pod: Pod) -> int:
-        deployment = deployment_of(pod, self._model.snapshot) if self._follows_max_surge else None
-        return max(deployment[1].max_surge, 1) if deployment else 1
+        return max_surge_of(pod, self._model.snapshot) if self._follows_max_surge else 1
 
     @cached_property
     def _surging_namespaces(self) -> set[str]:

@@ -14,7 +14,7 @@ from host.cycle.ledger.records import MoveRecord
 from host.cycle.ledger.stores import CONFLICT
 from host.cycle.report import Code, Refused, Report
 from host.cycle.run import Extent
-from host.cycle.surging import deployment_of
+from host.cycle.surging import max_surge_of
 from host.cycle.wakeup import Awaited, about_nodes
 from host.errors import ClusterError
 from host.kube.purging import remove_ledger
@@ -124,10 +124,9 @@ class Cycles:
         return report
 
     def _surges_at_once(self) -> dict[str, int]:
-        """Returns the `maxSurge` of each Deployment that is left, by the UID of its ReplicaSet."""
+        """Returns how many pods of each controller that is left may surge at once, by its UID."""
         samples = {record.kind.controller_uid: record.view for record in self._tally.pods}
-        found = {uid: deployment_of(pod, self._snapshot) for uid, pod in samples.items()}
-        return {uid: max(each[1].max_surge, 1) for uid, each in found.items() if uid and each}
+        return {uid: max_surge_of(pod, self._snapshot) for uid, pod in samples.items() if uid}
 
     def _note_event(self, event: Event) -> None:
         if isinstance(event, Moved) and event.record.eviction.uid not in self._open_moves:
