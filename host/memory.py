@@ -17,7 +17,10 @@ def share_one_heap() -> None:
 
 @contextmanager
 def short_collections() -> Iterator[None]:
-    """Limits garbage collection to the newest objects for the length of the block."""
+    """Limits garbage collection for the length of the block.
+
+    A pass then looks only at the newest objects, and never at the modules.
+    """
     usual = gc.get_threshold()
     gc.set_threshold(5000, 200, 1)
     gc.freeze()

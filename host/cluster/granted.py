@@ -15,7 +15,10 @@ Objects = tuple[dict[str, Any], ...]
 
 
 class Granted:
-    """All the objects of one grant, or else a `fault`. Threads may share an instance."""
+    """All the objects of one grant, or else a `fault`.
+
+    One thread may change an instance while another reads it.
+    """
 
     def __init__(self, grant: Grant, fault: str = "") -> None:
         self.grant, self.fault = grant, fault

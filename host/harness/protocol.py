@@ -122,7 +122,10 @@ def _emptied(request: Request) -> Request:
 
 
 def with_unknown_fields(request: Request) -> Any:
-    """Returns the request as a later host might send it, with a new field in each object."""
+    """Returns the request as a later host might send it.
+
+    Every object that is not a map gets a new field.
+    """
     fields = {name: _extended(value) for name, value in msgspec.structs.asdict(request).items()}
     fields["capabilities"] = (*request.capabilities, "addedLater")
     later = msgspec.defstruct(

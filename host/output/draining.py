@@ -35,7 +35,10 @@ _PLANNED = {
 
 
 class DrainDisplay(ExitStack):
-    """Shows a drain's progress. With JSON, it prints only the context and the result."""
+    """Shows a drain's progress.
+
+    With JSON, only the context goes to standard error, and only the result to standard output.
+    """
 
     def __init__(self, output: str) -> None:
         super().__init__()

@@ -16,7 +16,10 @@ class Steerability:
         self._policy_steers = selection.policy.document.moves.steer
 
     def allows(self, pod: Pod) -> bool:
-        """Says whether the pod can be steered. Only kube-scheduler is known to obey."""
+        """Says whether the pod can be steered.
+
+        Only kube-scheduler is known to try a nominated node first.
+        """
         owner = controller_of(pod.owners)
         gated = pod.namespace not in SYSTEM_NAMESPACES and owner and owner.kind != "DaemonSet"
         return bool(self._steers and gated and self._model.predictor.knows_scheduler_of(pod))
